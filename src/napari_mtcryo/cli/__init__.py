@@ -1,0 +1,49 @@
+"""The `mtcryo` command. Each subcommand's module is imported only when it is used."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.version import __version__
+
+COMMANDS = {
+    "trace": ("trace:trace", "Trace the microtubules in a tomogram."),
+    "compare": ("compare:compare", "Say how far a tracing is from a reference."),
+    "convert": ("convert:convert", "Write lines in another format."),
+    "stitch": ("stitch:stitch", "Join the lines of serial sections into one network."),
+    "measure": ("measure:measure", "Measure a network and write a report."),
+    "initial-model": ("initial_model:initial_model", "Build a 3D map from class averages."),
+    "align-maps": ("align_maps:align_maps", "Align two maps and say how well they agree."),
+    "demo": ("demo:demo", "Try it on simulated data."),
+}
+
+app = App(
+    name="mtcryo",
+    help="Microtubules in electron tomograms, and initial models from class averages.",
+    version=__version__,
+    suppress_keyboard_interrupt=False,
+    default_parameter=Parameter(negative_iterable=(), negative_none=()),
+)
+for order, (name, (target, summary)) in enumerate(COMMANDS.items()):
+    app.command(f"{__name__}.{target}", name=name, help=summary, sort_key=order)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Return 0 when done, 2 for bad input, 3 when part of the result needs a person, and 130 when interrupted."""
+    try:
+        return app(arguments, exit_on_error=False, result_action="return_value") or 0
+    except CycloptsError:
+        return 2  # cyclopts has printed the message
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130
+    except InputError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except MemoryError:
+        message = "Memory ran out. Close other programs, or use a computer with more memory."
+    print(f"Error: {message}", file=sys.stderr)
+    return 2

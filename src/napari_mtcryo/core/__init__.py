@@ -1,0 +1,1 @@
+"""The types that every feature shares. Everything here is zyx and nanometres."""

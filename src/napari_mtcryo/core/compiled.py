@@ -1,0 +1,33 @@
+"""The decorator for numba kernels: cached on disk, free of the GIL, and announced when they have to be compiled."""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Sums may be reordered so that loops vectorise; NaN and infinity keep their meaning.
+_FAST = {"reassoc", "contract", "arcp", "nsz", "afn"}
+
+
+def kernel(function: F) -> F:
+    """Compile `function` on first use. Run kernels side by side with `core.parallel`."""
+    return cast(F, numba.njit(cache=True, nogil=True, fastmath=_FAST, error_model="numpy")(function))
+
+
+class _Announcer(event.Listener):
+    announced = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.announced and started.data["dispatcher"].py_func.__module__.startswith("napari_mtcryo"):
+            self.announced = True
+            logging.getLogger(__name__).info("Compiling kernels for this computer. Later runs skip this.")
+
+    def on_end(self, ended: event.Event) -> None:
+        """Say nothing more."""
+
+
+event.register("numba:compile", _Announcer())

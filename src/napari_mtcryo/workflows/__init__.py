@@ -1,0 +1,1 @@
+"""Read the inputs, compute, and write the result with its run record."""
