@@ -1,0 +1,79 @@
+"""A form made from a `Parameters` model."""
+
+from collections.abc import Iterable
+from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
+
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+from qtpy.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLineEdit, QWidget
+
+from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.parameters import Parameters
+
+P = TypeVar("P", bound=Parameters)
+
+_UNITS = {"nm": "nm", "deg": "°", "angstrom": "Å", "gb": "GB"}
+
+
+def _label(name: str) -> str:
+    stem, _, last = name.rpartition("_")
+    return (stem if last in _UNITS else name).replace("_", " ").capitalize() + (
+        f" ({_UNITS[last]})" if last in _UNITS else ""
+    )
+
+
+def _editor(field: FieldInfo) -> QWidget:
+    """Numbers are typed as text, so that the model alone decides on precision and bounds, and empty means None."""
+    kinds = [field.annotation, *get_args(field.annotation)]
+    choices = [choice for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind)]
+    if field.annotation is bool:
+        return QCheckBox()
+    if bool in kinds:
+        choices = [True, False]
+    if not choices:
+        return QLineEdit(placeholderText="auto" if field.default is None else "")
+    box = QComboBox()
+    for choice in [None] * (type(None) in kinds) + choices:
+        box.addItem({None: "auto", True: "yes", False: "no"}.get(choice, str(choice)), choice)
+    return box
+
+
+class ParameterForm(QWidget, Generic[P]):
+    """One row for each field of the model but those left out. `editors` holds the widgets by field name."""
+
+    def __init__(self, model: type[P], leave_out: Iterable[str] = ()) -> None:
+        super().__init__()
+        self._model = model
+        self.editors = {name: _editor(field) for name, field in model.model_fields.items() if name not in leave_out}
+        layout = QFormLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        for name, editor in self.editors.items():
+            editor.setToolTip(model.model_fields[name].description or "")
+            layout.addRow(_label(name), editor)
+        self.set(model())
+
+    def set(self, parameters: P) -> None:
+        for name, editor in self.editors.items():
+            value = getattr(parameters, name)
+            if isinstance(editor, QCheckBox):
+                editor.setChecked(value)
+            elif isinstance(editor, QComboBox):
+                editor.setCurrentIndex([editor.itemData(k) for k in range(editor.count())].index(value))
+            else:
+                editor.setText("" if value is None else str(value))
+
+    def value(self, **others: Any) -> P:
+        """Return the parameters as shown, with `others` for the fields left out. Raises `InputError`."""
+        values = {}
+        for name, editor in self.editors.items():
+            if isinstance(editor, QCheckBox):
+                values[name] = editor.isChecked()
+            elif isinstance(editor, QComboBox):
+                values[name] = editor.currentData()
+            elif text := editor.text().strip():
+                values[name] = text
+        try:
+            return self._model(**values | others)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise InputError(": ".join([*(_label(str(name)) for name in first["loc"][:1]), first["msg"]])) from None
