@@ -1,0 +1,130 @@
+"""How far a tracing is from a reference, by length and by count (Weber 2013, section 3.5.1)."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from napari_mtcryo.analysis.proximity import Overlaps, SegmentIndex
+from napari_mtcryo.analysis.track import Pieces, Rows, Track, stretches_as_lines
+from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.lines import Lines
+from napari_mtcryo.core.progress import Progress, part, silent
+
+RADIUS_NM = 10.0
+"""The thesis's search radius: above the scatter between people, and below the spacing of two microtubules."""
+
+
+@dataclass(frozen=True, eq=False)
+class Coverage:
+    """One set of lines, and where it lies within the radius of the other set."""
+
+    lines: Lines
+    index: SegmentIndex
+    overlaps: Overlaps
+    radius_nm: float
+
+    @cached_property
+    def unmatched(self) -> Pieces:
+        return self.index.track.outside(self.overlaps.pieces.united())
+
+    @property
+    def unmatched_share(self) -> float:
+        total = self.index.track.length_nm
+        return float(self.unmatched.length_nm.sum() / total) if total else 0.0
+
+    @cached_property
+    def unmatched_lines(self) -> Lines:
+        return stretches_as_lines(self.lines, self.index.track, self.unmatched)
+
+    @cached_property
+    def partners(self) -> Rows:
+        """How many lines of the other set it takes to cover each line.
+
+        The line that covers most is taken first. A further one counts if it runs along a stretch not yet covered,
+        so that neither a crossing line nor a duplicate does.
+        """
+        pieces, others, cosine = self.overlaps
+        along = np.abs(cosine) > np.cos(np.radians(45))
+        pieces, others = pieces.take(along), others[along]
+        pair_ids, pair = np.unique(pieces.rows * (others.max(initial=0) + 1) + others, return_inverse=True)
+        pair_rows = np.zeros(len(pair_ids), np.int64)
+        pair_rows[pair] = pieces.rows
+        least = np.minimum(3 * self.radius_nm, self.index.track.whole.length_nm / 2)[pair_rows]
+        taken = np.zeros(len(pair_ids), bool)
+        while True:
+            covered = pieces.take(taken[pair]).united()
+            fresh = pieces.length_nm - covered.length_before(pieces.stop) + covered.length_before(pieces.start)
+            gain = np.bincount(pair, fresh, len(taken))
+            useful = np.flatnonzero((gain > least) & ~taken)
+            if not len(useful):
+                return np.bincount(pair_rows[taken], minlength=len(self.lines))
+            useful = useful[np.argsort(-gain[useful], kind="stable")]
+            taken[useful[np.unique(pair_rows[useful], return_index=True)[1]]] = True
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """The result of `compare`. Shares run from 0 to 1."""
+
+    found: Coverage
+    reference: Coverage
+
+    @property
+    def missed(self) -> float:
+        """The share of the reference's length that has no found line within the radius."""
+        return self.reference.unmatched_share
+
+    @property
+    def false(self) -> float:
+        """The share of the found length that has no reference line within the radius."""
+        return self.found.unmatched_share
+
+    @property
+    def splits(self) -> int:
+        """How often a reference line passes from one found line to another."""
+        return int(np.maximum(self.reference.partners - 1, 0).sum())
+
+    @property
+    def merges(self) -> int:
+        """How often a found line passes from one reference line to another."""
+        return int(np.maximum(self.found.partners - 1, 0).sum())
+
+    @property
+    def count_ratio(self) -> float:
+        """Found lines for each reference line, or NaN if the reference has none."""
+        return len(self.found.lines) / len(self.reference.lines) if len(self.reference.lines) else np.nan
+
+    @property
+    def missed_stretches(self) -> Lines:
+        return self.reference.unmatched_lines
+
+    @property
+    def false_stretches(self) -> Lines:
+        return self.found.unmatched_lines
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "radius_nm": self.found.radius_nm,
+            "missed": self.missed,
+            "false": self.false,
+            "splits": self.splits,
+            "merges": self.merges,
+            "count_ratio": self.count_ratio,
+            "found_lines": len(self.found.lines),
+            "reference_lines": len(self.reference.lines),
+            "found_length_nm": self.found.index.track.length_nm,
+            "reference_length_nm": self.reference.index.track.length_nm,
+        }
+
+
+def compare(found: Lines, reference: Lines, radius_nm: float = RADIUS_NM, progress: Progress = silent) -> Comparison:
+    """Compare two tracings of the same data. Lengths are exact, however densely either is sampled."""
+    if not 0 < radius_nm < np.inf:
+        raise InputError(f"the search radius must be a positive number of nm, not {radius_nm}")
+    ours, theirs = SegmentIndex(Track(found.packed)), SegmentIndex(Track(reference.packed))
+    return Comparison(
+        Coverage(found, ours, ours.overlaps(theirs, radius_nm, part(progress, 0, 0.5)), radius_nm),
+        Coverage(reference, theirs, theirs.overlaps(ours, radius_nm, part(progress, 0.5, 1)), radius_nm),
+    )
