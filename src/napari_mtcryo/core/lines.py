@@ -131,6 +131,11 @@ class Lines:
         arc = np.r_[0.0, np.cumsum(np.linalg.norm(np.diff(points, axis=0), axis=1))]
         return frozen(arc[offsets[1:] - 1] - arc[offsets[:-1]])
 
+    def forget_caches(self) -> None:
+        """Free the packed copy of the points, as for a value that is only kept for undo."""
+        for name in ("packed", "lengths_nm"):
+            self.__dict__.pop(name, None)
+
     def row(self, line_id: int) -> int:
         """Return the position of the line with this id."""
         rows = np.flatnonzero(self.ids == line_id)
