@@ -1,0 +1,55 @@
+"""Between volumes and napari's Image layers."""
+
+from typing import Any
+
+import numpy as np
+
+from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.volume import Volume
+from napari_mtcryo.io.units import nanometres
+from napari_mtcryo.io.voxels import Voxels
+
+LayerData = tuple[Any, dict[str, Any], str]
+
+
+def image_layer_data(volume: Volume | Voxels, name: str) -> LayerData:
+    """Return an Image layer in nm. Voxels of unknown size give one in pixels."""
+    options = {"name": name, "contrast_limits": _contrast_limits(volume.data), "axis_labels": ("z", "y", "x")}
+    if isinstance(volume, Volume):
+        options |= {"scale": tuple(volume.voxel_size_nm), "translate": tuple(volume.origin_nm), "units": ("nm",) * 3}
+    else:
+        options |= {"translate": tuple(np.broadcast_to(volume.origin_voxels, 3))}
+    return volume.data, {**options, "rgb": False, "multiscale": False}, "image"
+
+
+def volume_of(layer: Any, voxel_size_nm: float | None = None) -> Volume:
+    """Return an Image layer's voxels, placed as the layer places them, or else with the given voxel size.
+
+    Raises MissingVoxelSize where neither says how large a voxel is.
+    """
+    data = layer.data[0] if layer.multiscale else layer.data
+    data = getattr(data, "__wrapped__", data)  # docks are handed proxies
+    if layer.ndim != 3 or getattr(layer, "rgb", False):
+        raise InputError(f"The layer {layer.name} is not a grey 3D volume: its shape is {tuple(data.shape)}.")
+    origin = np.array(layer.data_to_world((0, 0, 0)), float)
+    steps = np.array([layer.data_to_world(index) for index in np.eye(3)], float) - origin
+    scale = np.diag(steps)
+    if not np.allclose(steps, np.diag(np.abs(scale)), atol=1e-6 * np.abs(scale).max()):
+        raise InputError(f"The layer {layer.name} is turned, sheared or mirrored. Reset its transform.")
+    units = [nanometres(unit) for unit in layer.units]
+    stated = None if None in units else scale * np.array(units)
+    return Voxels(data, stated, origin / scale).placed(f"The layer {layer.name}", voxel_size_nm)
+
+
+def _contrast_limits(data: Any) -> tuple[float, float]:
+    """Return limits that leave out the extremes, from patches of a few slices, so that little is read."""
+    nz, ny, nx = data.shape
+    rows, columns = (slice(max(size // 2 - 192, 0), size // 2 + 192) for size in (ny, nx))
+    sample = np.array([np.asarray(data[z, rows, columns]) for z in {nz // 4, nz // 2, 3 * nz // 4}], float)
+    sample = sample[np.isfinite(sample)]
+    for tail in (0.2, 0) if sample.size else ():
+        low, high = np.percentile(sample, [tail, 100 - tail]).tolist()
+        if low < high:
+            return low, high
+    level = float(sample[0]) if sample.size else 0.0
+    return level, level + max(1.0, abs(level))

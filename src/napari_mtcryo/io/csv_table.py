@@ -1,0 +1,145 @@
+"""Find the table of points in a CSV file, however a spreadsheet or a person has dressed it."""
+
+import csv
+import re
+import unicodedata
+from collections.abc import Collection
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.io.spreadsheet import from_text
+from napari_mtcryo.io.units import nanometres
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ROWS_ABOVE_HEADER, _LONGEST_HEADER = 100, 100_000
+_ID_NAMES = (
+    "line lineid lines filament filamentid microtubule mt mtid tube tubeid contour contourid track trackid ids id"
+)
+_PIXEL_NAMES = ("px", "pix", "pixel", "pixels", "voxel", "voxels")
+_AXIS = re.compile(r"(?:pos|position|coord|coordinate)?([xyz])(?:position|pos|coordinate|coord)?(?:in(?=..))?(.*)")
+
+
+class Header(NamedTuple):
+    """Where the table starts and what its columns are."""
+
+    row: int
+    delimiter: str
+    names: list[str]
+    id_column: int | None
+    zyx_columns: list[int]
+    zyx_units: list[str]
+    """For each axis a unit of length, "pixel", or "" where the name gives none."""
+    decimal_commas: bool
+
+
+def plain(name: str) -> str:
+    """Return a column's name without case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).lower())
+
+
+def find_header(path: Path) -> Header | None:
+    """Return the first row that names x, y and z columns, if there is one near the top."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        rows = list(islice(iter(lambda: file.readline(_LONGEST_HEADER), ""), _ROWS_ABOVE_HEADER))
+    for number, row in enumerate(rows):
+        for delimiter in ",;\t| ":
+            cells = next(
+                csv.reader([row.strip() if delimiter == " " else row], delimiter=delimiter, skipinitialspace=True), []
+            )
+            keys = [plain(cell) for cell in cells]
+            if axes := _axes(keys):
+                id_column = next((keys.index(name) for name in _ID_NAMES.split() if name in keys), None)
+                commas = delimiter == ";" and any(_has_decimal_comma(below, axes[0]) for below in rows[number + 1 :])
+                return Header(number, delimiter, [from_text(c.strip()) for c in cells], id_column, *axes, commas)
+    return None
+
+
+def _axes(keys: list[str]) -> tuple[list[int], list[str]] | None:
+    """Return the columns of z, y and x and their units. Of several for one axis, lengths come before pixels."""
+    found: dict[str, list[tuple[int, int, str]]] = {"z": [], "y": [], "x": []}
+    for column, key in enumerate(keys):
+        if match := _AXIS.fullmatch(key):
+            axis, unit = match.groups()
+            if nanometres(unit):
+                found[axis].append((0, column, unit))
+            elif unit in _PIXEL_NAMES or not unit:
+                found[axis].append((1 if unit else 2, column, unit and "pixel"))
+    if not all(found.values()):
+        return None
+    best = [min(choices) for choices in found.values()]
+    return [column for _, column, _ in best], [unit for *_, unit in best]
+
+
+def _has_decimal_comma(row: str, columns: list[int]) -> bool:
+    return any("," in cell for column, cell in enumerate(row.split(";")) if column in columns)
+
+
+def read_table(path: Path, header: Header, text_columns: Collection[int]) -> "pd.DataFrame":
+    """Return the rows that are not blank. Columns are numbered, and the index is the row's number in a spreadsheet."""
+    import pandas as pd
+
+    width = len(header.names)
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            for _ in range(header.row + 1):
+                file.readline()
+            table = pd.read_csv(
+                file,
+                sep=r"\s+" if header.delimiter == " " else header.delimiter,
+                decimal="," if header.decimal_commas else ".",
+                names=range(width + 1),
+                dtype=dict.fromkeys(text_columns, object),
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                keep_default_na=False,
+                na_values=[""],
+                low_memory=False,
+            )
+    except UnicodeDecodeError as error:
+        raise InputError('it is not UTF-8 text. Save it again as "CSV UTF-8".') from error
+    except pd.errors.ParserError as error:
+        raise InputError(f"its rows do not fit its header ({str(error).strip()}). Check quotes and commas.") from error
+    if len(table) and (not isinstance(table.index, pd.RangeIndex) or table[width].notna().any()):
+        raise InputError("some rows have more cells than the header. With decimal commas, separate by semicolons.")
+    table.index += header.row + 2
+    unfilled = table[table[header.zyx_columns[0]].isna()]
+    blank = unfilled.index[unfilled.isna().all(axis=1)]
+    return table.drop(index=blank, columns=width)
+
+
+def numbers(cells: "pd.DataFrame", header: Header) -> NDArray[np.float64]:
+    """Return columns as floats, with NaN where a cell is no number. They share one decimal mark."""
+    import pandas as pd
+
+    worded = [column for column in cells if cells[column].dtype.kind not in "iuf"]
+    if not worded:
+        return cells.to_numpy(float)
+    text = {column: cells[column].astype(str).str.replace("−", "-").str.strip() for column in worded}
+    fractions = any((cells[column] % 1 > 0).any() for column in cells if column not in worded)
+    mark = ".,"[header.decimal_commas] if fractions else _decimal_mark(pd.concat(text.values()), header)
+    groups = rf"[{'.' if mark == ',' else ','}\s'’]"
+    columns: dict[Any, Any] = {column: cells[column] for column in cells}
+    for column, values in text.items():
+        grouped = values.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}(?:{groups}\d{{3}})+(?:[{mark}]\d*)?", na=False)
+        values = values.mask(grouped, values.str.replace(groups, "", regex=True))
+        columns[column] = pd.to_numeric(values.str.replace(mark, "."), errors="coerce")
+    return pd.DataFrame(columns).to_numpy(float)
+
+
+def _decimal_mark(text: "pd.Series", header: Header) -> str:
+    commas = text[text.str.fullmatch(r"[\d\s'’.,eE+-]*,\d+(?:[eE][+-]?\d+)?", na=False)]
+    if commas.empty or text.str.contains(r",\d{3}\.\d", na=False).any():
+        return "."
+    if header.delimiter == ";" or not commas.str.fullmatch(r"[+-]?[1-9]\d{0,2}(?:,\d{3})+").all():
+        return ","
+    raise InputError(
+        f"in row {commas.index[0]}, the comma of {commas.iloc[0]!r} may mark decimals or thousands. "
+        "Save the file with decimal points and no thousands separators."
+    )

@@ -1,0 +1,182 @@
+"""The part of a run record that keeps what a format of lines cannot hold.
+
+A record can outlive its file, so it is trusted by degrees. If the file's bytes are the ones written, everything is
+restored. If the file was edited but its lines are still in their places, what does not depend on single lines is:
+outlines, marks, metadata and the next id. Otherwise nothing is.
+"""
+
+import hashlib
+import json
+import logging
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, FiniteFloat
+
+from napari_mtcryo.core.lines import Lines, Mark, frozen, ragged
+from napari_mtcryo.core.outline import Outline
+from napari_mtcryo.io.record import FORMAT_VERSION, record_path
+
+log = logging.getLogger(__name__)
+
+FIELDS = ("attributes", "end_attributes", "point_attributes")
+_LANDMARKS, _SAME_PLACE_NM = 256, 0.1
+Point = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
+
+
+class _Outline(BaseModel):
+    polygon_xy_nm: list[tuple[float, float]]
+    bottom_nm: float
+    top_nm: float
+
+
+class _Mark(BaseModel):
+    label: str
+    xyz_nm: Point
+
+
+class _Runs(BaseModel):
+    """A flattened column, as values and how often each repeats. JSON has no NaN, so None stands for it."""
+
+    values: list[Any]
+    counts: list[int]
+
+    @classmethod
+    def of(cls, column: Any) -> "_Runs":
+        flat = np.ravel(column)
+        starts = np.flatnonzero(np.r_[True, flat[1:] != flat[:-1]][: len(flat)])
+        values = [None if value != value else value for value in flat[starts].tolist()]
+        return cls(values=values, counts=np.diff(np.r_[starts, len(flat)]).tolist())
+
+    def column(self, kind: str, size: int) -> Any:
+        if sum(self.counts) != size or min(self.counts, default=0) < 0:
+            raise ValueError("an attribute does not fit the lines")
+        dtype = {"b": bool, "i": np.int64, "u": np.int64, "f": float}.get(kind, str)
+        return frozen(np.repeat(np.array(self.values, dtype), self.counts))
+
+
+class LinesRecord(BaseModel):
+    """The `lines` entry of a run record."""
+
+    sha256: str
+    landmarks_xyz_nm: list[Point]
+    """The first points of some lines, by which an edited file is recognised."""
+    next_id: int
+    outlines: list[_Outline]
+    marks: list[_Mark] | None
+    """None where the file holds them itself."""
+    metadata: dict[str, Any]
+    kinds: dict[str, dict[str, str]]
+    ids: list[int] | None = None
+    columns: dict[str, dict[str, _Runs]] = {}
+
+
+def describe(written: Path, lines: Lines, held: Collection[str]) -> dict[str, Any]:
+    """Return the entry for a file that holds the `held` fields of the lines."""
+    tables = {field: getattr(lines, field) for field in FIELDS}
+    record = LinesRecord(
+        sha256=_digest(written),
+        landmarks_xyz_nm=[path[0, ::-1].round(3).tolist() for path in lines.paths[:: len(lines) // _LANDMARKS + 1]],
+        next_id=lines.next_id,
+        outlines=[
+            _Outline(polygon_xy_nm=each.polygon_nm[:, ::-1].tolist(), bottom_nm=each.bottom_nm, top_nm=each.top_nm)
+            for each in lines.outlines
+        ],
+        marks=None if "marks" in held else [_Mark(label=label, xyz_nm=at[::-1]) for label, at in lines.marks],
+        metadata=dict(lines.metadata),
+        kinds={field: {name: _kind(values) for name, values in table.items()} for field, table in tables.items()},
+        ids=None if "ids" in held else lines.ids.tolist(),
+        columns={
+            field: {
+                name: _Runs.of(np.concatenate(values) if isinstance(values, tuple) and values else values)
+                for name, values in table.items()
+            }
+            for field, table in tables.items()
+            if field not in held
+        },
+    )
+    return record.model_dump()
+
+
+def load(path: Path) -> LinesRecord | None:
+    """Return the entry of the record beside a file, if there is one that can be used."""
+    beside = record_path(path)
+    if not beside.is_file():
+        return None
+    try:
+        content = json.loads(beside.read_bytes())
+        if content["format_version"] > FORMAT_VERSION:
+            raise ValueError("a newer version wrote it")
+        return LinesRecord.model_validate(content["lines"])
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        _ignore(path, f"cannot be read ({str(error).splitlines()[0]})")
+        return None
+
+
+def restore(path: Path, lines: Lines, record: LinesRecord) -> Lines:
+    """Return the lines that were read from `path`, with as much of the record as still applies to them."""
+    unchanged = record.sha256 == _digest(path)
+    if not unchanged and not _in_place(lines, record):
+        _ignore(path, "describes other lines")
+        return lines
+    try:
+        changes: dict[str, Any] = {
+            "next_id": record.next_id,
+            "metadata": {**record.metadata, **lines.metadata},
+            "outlines": tuple(
+                Outline(np.array(each.polygon_xy_nm)[..., ::-1], each.bottom_nm, each.top_nm)
+                for each in record.outlines
+            ),
+        }
+        if record.marks is not None:
+            changes["marks"] = tuple(Mark(mark.label, mark.xyz_nm[::-1]) for mark in record.marks)
+        if unchanged:
+            changes |= _columns(lines, record)
+        elif names := [name for table in record.columns.values() for name in table if name not in lines.attributes]:
+            log.warning("%s was changed by another program, so these attributes are lost: %s.", path, ", ".join(names))
+        return replace(lines, **changes)
+    except (ValueError, KeyError, TypeError, OverflowError) as error:
+        _ignore(path, f"is damaged ({error})")
+        return lines
+
+
+def _columns(lines: Lines, record: LinesRecord) -> dict[str, Any]:
+    offsets = lines.packed.offsets
+    shapes = dict(zip(FIELDS, [(len(lines),), (len(lines), 2), (int(offsets[-1]),)]))
+    changes: dict[str, Any] = {} if record.ids is None else {"ids": record.ids}
+    for field, table in record.columns.items():
+        shape = shapes[field]
+        changes[field] = {}
+        for name, runs in table.items():
+            column = runs.column(record.kinds[field][name], int(np.prod(shape))).reshape(shape)
+            changes[field][name] = ragged(column, offsets) if field == "point_attributes" else column
+    return changes
+
+
+def _in_place(lines: Lines, record: LinesRecord) -> bool:
+    """Return whether at least half of the landmarks, or of the lines if there are fewer, are where they were."""
+    if not len(lines) or not record.landmarks_xyz_nm:
+        return not len(lines) and not record.landmarks_xyz_nm
+    from scipy.spatial import KDTree
+
+    points, offsets = lines.packed
+    ends = points[np.r_[offsets[:-1], offsets[1:] - 1]]
+    distances, _ = KDTree(ends[:, ::-1]).query(record.landmarks_xyz_nm, p=np.inf)
+    return bool((distances <= _SAME_PLACE_NM).sum() >= min(len(distances), len(lines)) / 2)
+
+
+def _kind(values: Any) -> str:
+    kind = np.asarray(values[0] if isinstance(values, tuple) and values else values).dtype.kind
+    return kind if kind in "biuf" else "U"
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _ignore(path: Path, why: str) -> None:
+    log.warning("%s %s. %s is read without the outlines and marks kept there.", record_path(path), why, path.name)

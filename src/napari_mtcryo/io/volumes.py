@@ -1,0 +1,62 @@
+"""Read and write volumes. The suffix chooses the format, whose library is imported only then."""
+
+from os import PathLike
+from pathlib import Path
+
+from numpy.typing import ArrayLike
+
+from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.volume import Volume
+from napari_mtcryo.io.files import replacing
+from napari_mtcryo.io.mrc import open_mrc, write_mrc
+from napari_mtcryo.io.problems import naming
+from napari_mtcryo.io.voxels import Voxels
+
+MRC_SUFFIXES = (".mrc", ".rec", ".st", ".ali", ".map", ".ccp4", ".mrcs", ".join")
+TIFF_SUFFIXES = (".tif", ".tiff")
+
+
+def is_mrc(path: Path) -> bool:
+    return path.name.lower().removesuffix(".gz").endswith(MRC_SUFFIXES)
+
+
+def open_voxels(path: str | PathLike[str]) -> Voxels:
+    """Open a volume without loading it, whether or not it states a voxel size."""
+    path = Path(path)
+    path.stat()  # a missing file is reported as that, whatever its suffix
+    with naming(path):
+        if path.is_dir():
+            from napari_mtcryo.io.ome_zarr import open_ome_zarr
+
+            return open_ome_zarr(path)
+        if is_mrc(path):
+            return open_mrc(path)
+        if path.suffix.lower() in TIFF_SUFFIXES:
+            from napari_mtcryo.io.tiff import open_tiff
+
+            return open_tiff(path)
+        if path.suffix.lower() == ".am":
+            from napari_mtcryo.io.amira.lattice import open_lattice
+
+            return open_lattice(path)
+        raise InputError(
+            f"this is not a kind of volume that can be read. Give MRC ({' '.join(MRC_SUFFIXES)}, also with .gz), "
+            "TIFF (.tif), an Amira lattice (.am) or an OME-Zarr folder."
+        )
+
+
+def read_volume(path: str | PathLike[str], voxel_size_nm: ArrayLike | None = None) -> Volume:
+    """Open an MRC, TIFF, Amira or OME-Zarr volume without loading it.
+
+    `voxel_size_nm` replaces the file's own. Where there is neither, MissingVoxelSize is raised.
+    """
+    return open_voxels(path).placed(path, voxel_size_nm)
+
+
+def write_volume(path: str | PathLike[str], volume: Volume) -> None:
+    """Write a volume as MRC, with its voxel size and origin."""
+    path = Path(path)
+    if path.suffix.lower() not in MRC_SUFFIXES:
+        raise InputError(f"{path}: volumes are written as MRC. End the name with .mrc.")
+    with replacing(path) as temporary:
+        write_mrc(temporary, volume)
