@@ -1,0 +1,6 @@
+"""Simulated data with known answers, for tests, samples and the demo."""
+
+from napari_mtcryo.simulate.microscope import tomogram
+from napari_mtcryo.simulate.specimen import CRYO, Specimen
+
+__all__ = ["CRYO", "Specimen", "tomogram"]
