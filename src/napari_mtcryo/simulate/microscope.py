@@ -53,6 +53,8 @@ def _about_last_axis(rng: np.random.Generator, specimen: Grid, spec: Specimen) -
     noise = spec.noise / np.sqrt(0.5 * len(tilts) * np.mean(ramp**2))  # interpolation halves the variance
     weights = ramp * np.exp(-2 * np.pi**2 * spec.smoothing_nm**2 * k2) * (1 + (k2 * 30**2)) ** (-spec.softening / 2)
     spectra = fft.rfft2(images) * optics.astype(np.float32)
+    errors = spec.misalignment_nm * (rng.normal(size=len(tilts)) / 2 + rng.normal() * np.cos(2 * tilts))
+    spectra *= np.exp(2j * np.pi * errors[:, None, None] * across).astype(np.complex64)
     spectra += fft.rfft2(rng.standard_normal(images.shape, np.float32)) * np.float32(noise)
     result = np.zeros_like(rows)
     _along_rays(result, fft.irfft2(spectra * weights.astype(np.float32), size), tilts, True)
@@ -78,17 +80,20 @@ def tomogram(spec: Specimen | None = None, lines: Lines | None = None) -> tuple[
     spec = spec or Specimen()
     rng, margin = np.random.default_rng(spec.seed), np.array([0, _MARGIN, _MARGIN])
     high, rim = (np.array(spec.shape) - 1) * spec.voxel_size_nm, margin * spec.voxel_size_nm
+    vacuum = np.array([spec.vacuum_nm, 0, 0])
     if lines is None:
-        lines = Lines.from_paths(centerlines(rng, spec, -rim, high + rim))
+        lines = Lines.from_paths(centerlines(rng, spec, vacuum - rim, high + rim - vacuum))
     dense = [resample(path, 2.0) for path in lines.paths]
     drawn = [
         run + rim for path in dense for run in inside(path, -rim - spec.diameter_nm, high + rim + spec.diameter_nm)
     ]
     specimen = density(rng, spec, tuple(spec.shape + 2 * margin), drawn)
+    heights = np.arange(len(specimen)) * spec.voxel_size_nm
+    specimen[(heights < vacuum[0]) | (heights > high[0] - vacuum[0])] = -2 * spec.texture
     image = _reconstruct(rng, specimen - specimen.mean(), spec)[:, _MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
     data = np.clip(np.rint((image.mean() - image) * (20 / image.std())), -127, 127).astype(np.int8, order="C")
     volume = Volume(data, spec.voxel_size_nm)
-    runs = [(source, run) for source, path in zip(lines.ids, dense) for run in inside(path, 0 * high, high)]
+    runs = [(source, run) for source, path in zip(lines.ids, dense) for run in inside(path, vacuum, high - vacuum)]
     return volume, Lines.from_paths(
         [resample(run, 8.0) for _, run in runs],
         attributes={"source": np.array([source for source, _ in runs], int)},

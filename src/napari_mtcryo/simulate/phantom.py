@@ -123,6 +123,10 @@ def density(rng: np.random.Generator, spec: Specimen, shape: tuple[int, ...], pa
         thickness, beside = rng.uniform(3, 7), unit(rng.normal(size=3)) * rng.uniform(11, 25)
         for copy in range(rng.integers(1, 3)):
             clutter.tube(path + copy * beside, 0, thickness, rng.uniform(0.6, 1.3))
+    for _ in range(spec.tubules):
+        path = wander(rng, rng.uniform(0, size), rng.normal(size=3) * [0.4, 1, 1], rng.uniform(100, 600), spec)
+        outer = radius * rng.uniform(1.9, 3.2)
+        clutter.tube(path, outer - 5, outer, spec.membrane_density)
     centres = np.repeat(rng.uniform(0, size, (int(spec.granules_per_um3 * size.prod() / 1e9), 3)), 4, axis=0)
     lobes = len(centres)
     densities = spec.granule_density * np.repeat(rng.lognormal(-0.3, 0.4, lobes // 4), 4)

@@ -35,11 +35,14 @@ class Specimen(Parameters):
     sheets: int = Field(1, ge=0, description="Single and double membranes.")
     membrane_density: float = 1.0
     filaments: int = Field(0, ge=0, description="Solid fibres, such as actin.")
+    tubules: int = Field(0, ge=0, description="Hollow tubes of membrane, wider than a microtubule.")
     beads: int = Field(3, ge=0)
+    vacuum_nm: float = Field(0.0, ge=0, description="The empty depth above and below the section.")
 
     tilt_deg: float = Field(60.0, gt=0, lt=90)
     tilt_step_deg: float = Field(2.0, gt=0)
     dual_axis: bool = True
+    misalignment_nm: float = Field(0.0, ge=0, description="How far the images of the series lie from their places.")
     blur_nm: float = Field(1.4, ge=0)
     defocus_nm: float = Field(0.0, ge=0, description="Above zero, the images have phase contrast at 300 kV.")
     noise: float = Field(0.3, ge=0, description="The detector's noise, as it appears in the volume.")

@@ -1,0 +1,10 @@
+from .correlation import masked_correlation as masked_correlation
+from .field import Field as Field
+from .parameters import TraceParameters as TraceParameters
+from .seeding import snap_to_centre as snap_to_centre
+from .seeding import trace_from_seed as trace_from_seed
+from .spectrum import Wedge as Wedge
+from .tracer import Tracing as Tracing
+from .tracer import match as match
+from .tracer import trace as trace
+from .tracer import trace_field as trace_field

@@ -1,0 +1,66 @@
+"""The cross-section of a tube as an isotropic filter.
+
+By the projection theorem, summing the filtered volume along a line is the same as correlating with a hollow cylinder
+along that line. So one filter serves all directions.
+"""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft, special
+
+from napari_mtcryo.core.progress import Progress
+from napari_mtcryo.core.volume import Volume
+from napari_mtcryo.tracing.levelling import LEVELS, to_bytes
+from napari_mtcryo.tracing.parameters import WALL_NM
+from napari_mtcryo.tracing.spectrum import Spectrum
+from napari_mtcryo.tracing.tiles import BLOCK, Budget, Tile, tiles
+
+RESPONSE_LEVELS = 16
+"""Grey levels to a standard deviation in the response."""
+
+
+def transfer(frequency: NDArray[Any], ring_nm: float) -> NDArray[np.float64]:
+    """Return the 2D Fourier transform of a slightly blurred ring, less its mean over a disc a little larger."""
+
+    def disc(diameter: float) -> NDArray[np.float64]:
+        phase = np.maximum(np.pi * frequency * diameter, 1e-6)
+        return special.j1(phase) / phase
+
+    outer, inner = ring_nm + WALL_NM, ring_nm - WALL_NM
+    wall = (outer**2 * disc(outer) - inner**2 * disc(inner)) / (outer**2 - inner**2)
+    return (wall - disc(outer + 5)) * np.exp(-2 * np.pi**2 * frequency**2)
+
+
+def respond(
+    image: Volume, measured: Spectrum, ring_nm: float, sign: int, budget: Budget, progress: Progress
+) -> NDArray[np.int8]:
+    """Return the filtered image, which is high on the axis of a bright (`sign` 1) or dark (-1) tube."""
+    device, xp, voxel = budget.device, budget.device.xp, image.voxel_size_nm
+    response, halo = budget.array(image.shape, np.int8), np.ceil((ring_nm / 2 + 10) / voxel).astype(int)
+    gains = transfer(np.linalg.norm(measured.frequencies, axis=1), ring_nm)
+    scale = sign * RESPONSE_LEVELS / LEVELS / np.sqrt(measured.power @ gains**2)
+    blocks = tiles(image.shape, BLOCK, halo)
+    # One transform size for all blocks. A block at the volume's edge is followed by zeros, which its start wraps onto.
+    sizes = np.max([[part.stop for part in tile.inner] for tile in blocks], axis=0) + halo
+    shape = [fft.next_fast_len(int(n), real=True) for n in sizes]
+
+    @cache
+    def kernel() -> Any:
+        axes = *map(fft.fftfreq, shape[:2], voxel), fft.rfftfreq(shape[2], voxel[2])
+        kz, ky, kx = (xp.asarray(k**2, np.float32) for k in axes)
+        step = np.float32(np.linalg.norm(0.5 / voxel) / 4000)
+        table = xp.asarray(scale * transfer((np.arange(4002) + 0.5) * step, ring_nm), np.float32)
+        return table[(xp.sqrt(kz[:, None, None] + ky[:, None] + kx) / step).astype(np.int32)]
+
+    def work(tile: Tile) -> None:
+        piece, block = image.data[tile.outer], xp.zeros(shape, np.float32)
+        block[tuple(map(slice, piece.shape))] = xp.asarray(piece)
+        transformed = device.fft.rfftn(block)
+        transformed *= kernel()
+        response[tile.core] = to_bytes(device.fft.irfftn(transformed, shape, overwrite_x=True), device)[tile.inner]
+
+    budget.each(work, blocks, "Filtering", progress)
+    return response

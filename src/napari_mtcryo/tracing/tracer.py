@@ -1,0 +1,162 @@
+"""From a tomogram to its lines: match the template, propose, judge, link, and judge again."""
+
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.lines import Lines
+from napari_mtcryo.core.progress import Progress, Step, part, silent
+from napari_mtcryo.core.volume import Volume
+from napari_mtcryo.tracing import device
+from napari_mtcryo.tracing.field import Field, field_of, scene_of
+from napari_mtcryo.tracing.linking import linked
+from napari_mtcryo.tracing.parameters import TraceParameters
+from napari_mtcryo.tracing.pieces import Pieces, apart, judged, stretches
+from napari_mtcryo.tracing.proposing import proposals
+from napari_mtcryo.tracing.strands import Floats, Strands
+from napari_mtcryo.tracing.survey import sighting, survey
+from napari_mtcryo.tracing.tiles import Budget
+
+DEFAULTS = TraceParameters()
+POINT_SPACING_NM = 10.0
+_MASK_MARGIN_NM = 80.0
+
+
+@dataclass(frozen=True, eq=False)
+class Tracing:
+    """Every line that might be a tube, the most confident first, and the field that they were traced in."""
+
+    candidates: Lines
+    field: Field
+    parameters: TraceParameters
+
+    def select(self, sensitivity: float) -> Lines:
+        """Return the lines whose confidence is at least one minus `sensitivity`. Their ids do not depend on it."""
+        return self.candidates.take(self._kept(sensitivity))
+
+    def _kept(self, sensitivity: float) -> NDArray[np.bool_]:
+        return self.candidates.attributes["confidence"] >= 1 - sensitivity - 1e-9
+
+    @property
+    def lines(self) -> Lines:
+        return self.select(self.parameters.sensitivity)
+
+    @property
+    def near_misses(self) -> Lines:
+        return self.candidates.take(~self._kept(self.parameters.sensitivity))
+
+    @property
+    def estimates(self) -> dict[str, Any]:
+        """What was used, under the names of the parameters that override it."""
+        return self.field.estimates | {"seed_threshold": _seed_threshold(self.field, self.parameters)}
+
+    @property
+    def warnings(self) -> list[str]:
+        """What a person should know about the result."""
+        beam = self.field.scene.wedge.beam_axis
+        on_side = f"the section lies on its side, with its thickness in {beam}. The lines are in the file's own frame."
+        nothing = "no microtubules were found. If there are some, check the voxel size and the preset."
+        return [on_side] * (beam != "z") + [nothing] * (not len(self.lines))
+
+    def summary(self, sensitivity: float | None = None) -> str:
+        """Return a sentence on what was found."""
+        lines, found = self.lines if sensitivity is None else self.select(sensitivity), self.estimates
+        if not len(lines):
+            return "No lines."
+        return (
+            f"{len(lines):,} line{'s' * (len(lines) > 1)}, {lines.lengths_nm.sum() / 1000:,.1f} µm in all; "
+            f"{found['contrast']} tubes of {found['diameter_nm']:g} nm."
+        )
+
+
+def _seed_threshold(field: Field, parameters: TraceParameters) -> float:
+    return parameters.seed_threshold or field.seed_threshold
+
+
+def match(volume: Volume, parameters: TraceParameters = DEFAULTS, progress: Progress = silent) -> Field:
+    """Return the score and direction fields. What the parameters leave open is estimated."""
+    budget = Budget(device.choose(parameters.device), parameters.memory_gb)
+    logging.getLogger(__name__).info("Matching on the %s.", budget.device.name)
+    scene = scene_of(volume, parameters, budget, part(progress, 0, 0.3))
+    tubes = survey(scene, parameters, budget, part(progress, 0.3, 0.35))
+    shares = np.linspace(0.35, 1, len(tubes) + 1)
+    fields = [field_of(scene, tube, budget, part(progress, *shares[k : k + 2])) for k, tube in enumerate(tubes)]
+    return max(fields, key=lambda field: sighting(field, 3000).length_nm // 30) if len(fields) > 1 else fields[0]
+
+
+def _within(mask: Volume | None, points_nm: Floats) -> NDArray[np.bool_]:
+    if mask is None:
+        return np.ones(len(points_nm), bool)
+    index = np.rint(mask.to_index(points_nm)).astype(int)
+    inside = ((index >= 0) & (index < mask.shape)).all(axis=1)
+    inside[inside] = mask.data[*index[inside].T] > 0
+    return inside
+
+
+def _cut(field: Field, strands: Strands, mask: Volume | None) -> NDArray[np.bool_]:
+    """Return (n, 2) whether the data, or the mask, stops before a tube's end could be seen."""
+    ring, image, (low, high) = field.tube.ring_nm, field.scene.image, field.scene.bounds_nm
+    tips, outward = strands.points[strands.ends].reshape(-1, 3), strands.outward(6).reshape(-1, 3)
+    beyond = tips + 1.5 * ring * outward
+    leaves = (np.minimum(beyond - low, high - beyond) < 0.3 * ring).any(axis=1)
+    corners = np.rint(image.to_index(beyond)).astype(int)[:, None] + np.array(list(np.ndindex(2, 2, 2)))
+    blank = ~image.data[*np.clip(corners, 0, np.array(image.shape) - 1).T].any(axis=0)
+    return (leaves | blank | ~_within(mask, tips + ring / 2 * outward)).reshape(-1, 2)
+
+
+def _as_lines(field: Field, pieces: Pieces, shortest_nm: float, mask: Volume | None) -> Lines:
+    strands, confidence = pieces.strands, pieces.confidence.round(3)
+    order = np.argsort(-confidence, kind="stable")
+    order = order[strands.lengths[order] >= shortest_nm]
+    points = strands.between(strands.ends[order].astype(float), POINT_SPACING_NM)
+    return Lines.from_packed(
+        points.points,
+        points.offsets,
+        attributes={"confidence": confidence[order]},
+        end_attributes={"cut": _cut(field, strands, mask)[order]},
+        outlines=(field.outline,),
+    )
+
+
+def trace_field(
+    field: Field, parameters: TraceParameters = DEFAULTS, mask: Volume | None = None, progress: Progress = silent
+) -> Tracing:
+    """Trace in a stored field. Only `sensitivity`, `seed_threshold` and `shortest_nm` still have an effect."""
+    budget, ring = Budget(device.cpu(), parameters.memory_gb), field.tube.ring_nm
+    batches = proposals(field, _seed_threshold(field, parameters), budget.array(field.score.shape, np.uint8))
+    found = []
+    for pieces, share in budget.stream(lambda batch: (stretches(field, judged(field, batch[0])), batch[1]), batches):
+        found.append(pieces)
+        progress(Step("Following lines", 0.7 * share))
+    chains = linked(apart(field, Pieces.joined(found)).strands, ring).extended(3 * ring)
+    found = budget.each(
+        lambda batch: stretches(field, judged(field, batch)),
+        list(chains.batches(6000)),
+        "Judging lines",
+        part(progress, 0.7, 1),
+    )
+    pieces = apart(field, Pieces.joined(found))
+    if mask is not None:
+        pieces = pieces.between(pieces.strands.runs(np.where(_within(mask, pieces.strands.points), 1e-6, -1)), field)
+    return Tracing(_as_lines(field, pieces, parameters.shortest_nm, mask), field, parameters)
+
+
+def trace(
+    volume: Volume, parameters: TraceParameters = DEFAULTS, mask: Volume | None = None, progress: Progress = silent
+) -> Tracing:
+    """Trace the microtubules in a tomogram, or in the part of it where `mask`, on any grid, is above zero."""
+    if mask is not None:
+        mask = Volume(np.asarray(mask.data), mask.voxel_size_nm, mask.origin_nm)
+        tops = np.fmax.reduce(mask.data, axis=(1, 2)), np.fmax.reduce(mask.data, axis=0)
+        used = [np.flatnonzero(each) for each in (tops[0] > 0, (tops[1] > 0).any(axis=1), (tops[1] > 0).any(axis=0))]
+        if not len(used[0]):
+            raise InputError("the mask has no voxel above zero, so there is nowhere to look.")
+        low, high = mask.to_nm([index[0] - 1 for index in used]), mask.to_nm([index[-1] + 1 for index in used])
+        if (low > volume.to_nm(volume.shape)).any() or (high < volume.origin_nm).any():
+            raise InputError("the mask lies outside the tomogram. Check its origin and voxel size.")
+        volume = volume.crop(low - _MASK_MARGIN_NM, high + _MASK_MARGIN_NM)
+    return trace_field(match(volume, parameters, part(progress, 0, 0.8)), parameters, mask, part(progress, 0.8, 1))
