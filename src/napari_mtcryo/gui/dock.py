@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from napari.layers import Image
 from qtpy.QtCore import QSize, Qt, Signal
 from qtpy.QtWidgets import QComboBox, QFrame, QPushButton, QScrollArea, QVBoxLayout, QWidget
 from superqt import QCollapsible
@@ -15,6 +16,11 @@ from napari_mtcryo.gui.jobs import JobBar
 def unwrapped(thing: Any) -> Any:
     """Return the viewer or layer behind one of the proxies that napari hands to plugins."""
     return getattr(thing, "__wrapped__", thing)
+
+
+def is_tomogram(layer: Any) -> bool:
+    """Say whether a layer is a grey 3D image, and not one that a dock made, such as a score."""
+    return isinstance(layer, Image) and layer.ndim == 3 and not layer.rgb and "mtcryo_derived" not in layer.metadata
 
 
 class Dock(QWidget):

@@ -1,0 +1,1 @@
+"""The Trace dock and its samples."""
