@@ -30,3 +30,14 @@ def resample(path: NDArray[np.float64], step: float) -> NDArray[np.float64]:
 def tangents(path: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return the unit direction at each point, or zero where there is none."""
     return unit(np.gradient(path, axis=0)) if len(path) > 1 else np.zeros_like(path)
+
+
+def arc_at(path: NDArray[np.float64], position: ArrayLike) -> float:
+    """Return how far along the line its point nearest to `position` lies."""
+    if len(path) < 2:
+        return 0.0
+    steps, offsets = np.diff(path, axis=0), np.asarray(position, float) - path[:-1]
+    squares = (steps**2).sum(axis=1)
+    shares = ((offsets * steps).sum(axis=1) / squares.clip(min=1e-300)).clip(0, 1)
+    nearest = np.argmin(((offsets - shares[:, None] * steps) ** 2).sum(axis=1))
+    return float(arc_length(path)[nearest] + shares[nearest] * np.sqrt(squares[nearest]))

@@ -42,7 +42,8 @@ class Document:
         """The Vectors layer that shows the lines, once it is in a viewer."""
         self.history = History(_State(lines))
         self.index = SegmentIndex(lines)
-        self._saved = lines
+        self._saved: Lines | None = lines
+        self._touched = False
         self._colouring: Callable[[Document], NDArray[np.float32]] | None = None
         self._filter: Callable[[Document], ArrayLike] | None = None
         self._colours: NDArray[np.float32] | None = None
@@ -59,13 +60,14 @@ class Document:
 
     @property
     def unsaved(self) -> bool:
-        """Whether the lines hold a person's work that is in no file."""
-        return self.edited and self.lines is not self._saved
+        """Whether a person has worked on the lines, and they differ from what was last read or saved."""
+        return self._touched and self.lines is not self._saved
 
     def edit(self, lines: Lines, name: str, select: Iterable[int] | None = None) -> None:
         """Record a person's gesture as one undo step, and select these ids, or what is left of the selection."""
         before = self.history.current
         if lines is not before.lines:
+            self._touched = True
             self.history.limit = int(np.clip(_HISTORY_BYTES / _bytes_per_step(lines), 50, 1000))
             self.history.push(_State(lines, True, _present(lines, self.selection if select is None else select)), name)
             self._moved_from(before)
@@ -77,6 +79,7 @@ class Document:
             self.history.push(_State(lines), name)
         else:
             self.history.amend(_State(lines))
+            self._saved = lines if self._saved is before.lines else self._saved
         self._moved_from(before)
 
     def undo(self) -> None:
@@ -93,6 +96,12 @@ class Document:
         """Note that `lines`, by default the current ones, are now in this file."""
         self.path, self._saved = Path(path), self.lines if lines is None else lines
         self.saved.emit()
+
+    def mark_unsaved(self) -> None:
+        """Note that the current lines are a person's work that is in no file, as after a recovery."""
+        self.history.amend(self.history.current._replace(by_hand=True))
+        self._saved, self._touched = None, True
+        self.changed.emit()
 
     @property
     def selection(self) -> tuple[int, ...]:

@@ -19,6 +19,7 @@ class Drawing(NamedTuple):
     starts_nm: NDArray[np.floating]
     steps_nm: NDArray[np.floating]
     colours: NDArray[np.floating]
+    selected: NDArray[np.bool_]
     whole: bool
     """Whether it still holds when the camera moves."""
 
@@ -50,7 +51,7 @@ def draw(document: Document, scene: Scene | None, width_nm: float) -> Drawing:
         dots = np.einsum("ij,ij->i", steps, steps) < (width_nm / 2) ** 2
         starts[dots] -= width_nm / 2 * scene.across
         steps[dots] = width_nm * scene.across
-    return Drawing(starts, steps, colours, whole)
+    return Drawing(starts, steps, colours, np.pad(selected[rows], (0, len(colours) - len(rows))), whole)
 
 
 def clipped(

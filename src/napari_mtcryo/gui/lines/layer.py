@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from qtpy.QtCore import QTimer
 
 from napari_mtcryo.core.lines import Lines
+from napari_mtcryo.gui.dock import unwrapped
 from napari_mtcryo.gui.lines.document import Document
 from napari_mtcryo.gui.lines.drawing import Drawing, draw
-from napari_mtcryo.gui.lines.scene import LAYER_PLACEMENT, UNIT_NM, Scene, unwrapped
+from napari_mtcryo.gui.lines.scene import LAYER_PLACEMENT, UNIT_NM, Scene
 
 _DOCUMENT = "mtcryo_document"
 _WIDTH_PX = 2.0

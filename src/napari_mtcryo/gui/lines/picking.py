@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_mtcryo.gui.dock import unwrapped
 from napari_mtcryo.gui.lines.document import Document
 from napari_mtcryo.gui.lines.drawing import clipped
 from napari_mtcryo.gui.lines.index import Slab
-from napari_mtcryo.gui.lines.scene import Scene, nm_per_unit, unwrapped
+from napari_mtcryo.gui.lines.scene import Scene, nm_per_unit
 
 REACH_PX = 7.0
 """How far a click may miss."""

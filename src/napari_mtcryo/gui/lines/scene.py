@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from napari_mtcryo.gui.dock import unwrapped
 from napari_mtcryo.gui.lines.index import Slab
 
 UNIT_NM = 10.0
@@ -17,11 +18,6 @@ LAYER_PLACEMENT: dict[str, Any] = {"scale": (UNIT_NM,) * 3, "units": ("nm",) * 3
 
 SLICE_REACH_NM = 12.0
 """A line shows on a slice that cuts its tube."""
-
-
-def unwrapped(proxy: Any) -> Any:
-    """Return the viewer or layer behind the proxy that napari hands to widgets."""
-    return getattr(proxy, "__wrapped__", proxy)
 
 
 def nm_per_unit(viewer: Any) -> float:

@@ -1,0 +1,133 @@
+"""The actions that need no click: they work on the selection, or at the pointer."""
+
+import numpy as np
+
+from napari_mtcryo import editing
+from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.geometry import at_arc
+from napari_mtcryo.gui.edit.editor import Editor
+from napari_mtcryo.gui.lines.index import Slab
+
+STEP_NM = 10.0
+
+
+def undo(editor: Editor) -> str:
+    """Return the name of the step that was undone."""
+    name = editor.document.history.undo_name if editor.document else ""
+    editor.jobs.say(f"Undone: {name}." if name else "There is nothing to undo.")
+    if editor.document:
+        editor.document.undo()
+    return name
+
+
+def redo(editor: Editor) -> str:
+    """Return the name of the step that was redone."""
+    name = editor.document.history.redo_name if editor.document else ""
+    editor.jobs.say(f"Redone: {name}." if name else "There is nothing to redo.")
+    if editor.document:
+        editor.document.redo()
+    return name
+
+
+def put_down(editor: Editor) -> None:
+    """Leave the tool, or else drop the selection."""
+    if editor.tool == "select":
+        editor.select(())
+    editor.choose_tool("select")
+
+
+def select_all(editor: Editor) -> None:
+    if editor.document:
+        editor.select(editor.lines.ids[editor.document.shown].tolist())
+
+
+def delete(editor: Editor) -> None:
+    ids = editor.selected()
+    editor.edit(f"Delete {_count(ids)}", lambda lines: editing.delete(lines, ids))
+
+
+def connect(editor: Editor) -> None:
+    ids = editor.selection
+    if len(ids) < 2:
+        raise InputError("Select two or more lines first. Shift-click adds one to the selection.")
+    editor.edit(f"Connect {_count(ids)}", lambda lines: editing.connect(lines, ids))
+
+
+def trim(editor: Editor) -> None:
+    """Shorten the current line at the end nearer to the pointer, or several lines at both ends."""
+    ids = editor.selected()
+    ends = (editor.nearer_end(),) if len(ids) == 1 else (0, 1)
+    tip = editor.current().tip(ends[0])
+    editor.edit(f"Trim {_count(ids)}", lambda lines: editing.trim(lines, ids, STEP_NM, ends), pointer_nm=tip)
+
+
+def split_at_slice(editor: Editor, slab: Slab | None) -> None:
+    if slab is None:
+        raise InputError("This needs a slice. Switch to 2D, or show the free slice.")
+    ids = editor.selected()
+    editor.edit("Split at the slice", lambda lines: editing.split_at_plane(lines, ids, slab.point_nm, slab.normal))
+
+
+def go_to_end(editor: Editor, end: int) -> None:
+    line = editor.current()
+    editor.point_at(line.tip(end), fly=True)
+    notes = [str(line.end_attributes[name][end]) for name in ("shape", "polarity") if name in line.end_attributes]
+    notes += ["cut by the edge of the data"] * bool(line.end_attributes.get("cut", (False, False))[end])
+    editor.jobs.say(f"{('First', 'Last')[end]} end of line {line.id}: {', '.join(filter(None, notes)) or 'no notes'}.")
+
+
+def slide(editor: Editor, direction: int) -> None:
+    path = editor.current().path if editor.path is None else editor.path
+    editor.point_at(at_arc(path, editor.arc_nm + direction * STEP_NM), fly=True)
+
+
+def next_line(editor: Editor, order: np.ndarray, direction: int) -> None:
+    """Select the line after the current one among these ids, and fly to it."""
+    if not len(order):
+        raise InputError("No lines are shown.")
+    at = np.flatnonzero(order == editor.selection[-1]) if editor.selection else ()
+    go_to_line(editor, [int(order[(at[0] + direction) % len(order) if len(at) else 0])])
+
+
+def go_to_line(editor: Editor, ids: list[int]) -> None:
+    """Select lines, and fly to the middle of the last."""
+    path = editor.lines.paths[editor.lines.row(ids[-1])]
+    middle = path[len(path) // 2] if len(path) > 2 else path.mean(axis=0)
+    editor.select(ids, middle)
+    editor.fly(middle)
+
+
+def set_shape(editor: Editor, shape: str) -> None:
+    end, line_id = editor.nearer_end(), editor.selection[-1]
+    editor.edit(
+        f"Call the {('first', 'last')[end]} end {shape}",
+        lambda lines: editing.set_end_shape(lines, line_id, end, shape),
+        pointer_nm=editor.current().tip(end),
+    )
+
+
+def set_polarity(editor: Editor, polarity: str) -> None:
+    end, line_id = editor.nearer_end(), editor.selection[-1]
+    editor.edit(
+        f"Call the {('first', 'last')[end]} end {polarity}",
+        lambda lines: editing.set_polarity(lines, line_id, end, polarity),
+        pointer_nm=editor.current().tip(end),
+    )
+
+
+def clear_end(editor: Editor) -> None:
+    end, line_id = editor.nearer_end(), editor.selection[-1]
+    editor.edit(
+        "Clear the end's notes",
+        lambda lines: editing.set_polarity(editing.set_end_shape(lines, line_id, end, ""), line_id, end, ""),
+    )
+
+
+def set_label(editor: Editor) -> None:
+    ids = editor.selected()
+    name = f"Label {_count(ids)} as {editor.label}" if editor.label else f"Take the label off {_count(ids)}"
+    editor.edit(name, lambda lines: editing.set_label(lines, ids, editor.label))
+
+
+def _count(ids: tuple[int, ...]) -> str:
+    return f"line {ids[0]}" if len(ids) == 1 else f"{len(ids)} lines"

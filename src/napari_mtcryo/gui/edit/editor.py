@@ -1,0 +1,170 @@
+"""What the parts of the Edit dock share: the document, the tomogram, the tool, and the spot being looked at."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from qtpy.QtCore import QObject, Signal
+
+from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.geometry import arc_at, at_arc
+from napari_mtcryo.core.lines import Lines
+from napari_mtcryo.core.volume import Volume
+from napari_mtcryo.editing.line import Line
+from napari_mtcryo.gui.jobs import JobBar
+from napari_mtcryo.gui.lines import Document, fly_to, show_lines
+from napari_mtcryo.gui.volumes import volume_of
+
+
+class Editor(QObject):
+    """The line selected last is the current one. The pointer is a spot on it, or on a proposed line."""
+
+    document_chosen = Signal()
+    lines_changed = Signal()
+    hand_changed = Signal()
+    """The lines or the selection changed. Emitted once for each gesture."""
+    pointer_moved = Signal()
+    tomogram_chosen = Signal()
+    tool_chosen = Signal()
+    filter_changed = Signal()
+    flown = Signal(object)
+
+    def __init__(self, viewer: Any, jobs: JobBar, parent: QObject) -> None:
+        super().__init__(parent)
+        self.viewer, self.jobs = viewer, jobs
+        self.document: Document | None = None
+        self.image_layer: Any = None
+        self.tool = "select"
+        self.growing: tuple[int, int] | None = None
+        """The id and end of the line that clicks are adding points to."""
+        self.label = self.mark_label = ""
+        self._pointer_nm = np.zeros(3)
+        self._proposal_nm: NDArray[np.float64] | None = None
+        self._announced: tuple[Lines | None, tuple[int, ...]] = (None, ())
+
+    def choose_document(self, document: Document | None) -> None:
+        if self.document:
+            self.document.looks_changed.disconnect(self._announce)
+        self.document, self.growing = document, None
+        if document:
+            document.looks_changed.connect(self._announce)
+        self.document_chosen.emit()
+        self._announce()
+
+    def choose_tomogram(self, layer: Any) -> None:
+        self.image_layer = layer
+        self.tomogram_chosen.emit()
+
+    def choose_tool(self, tool: str) -> None:
+        self.tool, self.growing = tool, None
+        self.tool_chosen.emit()
+
+    @property
+    def lines(self) -> Lines:
+        return self.document.lines if self.document else Lines()
+
+    @property
+    def selection(self) -> tuple[int, ...]:
+        return self.document.selection if self.document else ()
+
+    @property
+    def path(self) -> NDArray[np.float64] | None:
+        """The course that is shown unfolded: a proposal, or else the current line."""
+        if self._proposal_nm is not None or not self.selection:
+            return self._proposal_nm
+        return self.lines.paths[self.lines.row(self.selection[-1])]
+
+    @property
+    def proposal_nm(self) -> NDArray[np.float64] | None:
+        return self._proposal_nm
+
+    @property
+    def arc_nm(self) -> float:
+        """How far along `path` the pointer is."""
+        return 0.0 if (path := self.path) is None else arc_at(path, self._pointer_nm)
+
+    @property
+    def pointer_nm(self) -> NDArray[np.float64] | None:
+        return None if (path := self.path) is None else at_arc(path, arc_at(path, self._pointer_nm))
+
+    def volume(self) -> Volume:
+        if self.image_layer is None:
+            raise InputError("This needs the tomogram. Open it, and choose it at the top of the dock.")
+        return volume_of(self.image_layer)
+
+    def selected(self) -> tuple[int, ...]:
+        """Return the selection, for an action that needs one."""
+        if not self.selection:
+            raise InputError("Select a line first, by clicking it.")
+        return self.selection
+
+    def current(self) -> Line:
+        return Line.of(self.lines, self.selected()[-1])
+
+    def nearer_end(self) -> int:
+        """Return the end of the current line that is nearer to the pointer."""
+        line = self.current()
+        return int(arc_at(line.path, self._pointer_nm) > line.length_nm / 2)
+
+    def selected_near(self, position_nm: ArrayLike) -> int | None:
+        """Return which of the two lines selected last runs through a position, if either does."""
+        for line_id in self.selection[:-3:-1]:
+            path = self.lines.paths[self.lines.row(line_id)]
+            if np.linalg.norm(at_arc(path, arc_at(path, position_nm)) - position_nm) < 3:
+                return line_id
+        return None
+
+    def select(self, ids: Iterable[int], pointer_nm: ArrayLike | None = None) -> None:
+        self.show(ids, pointer_nm, None)
+
+    def show(self, ids: Iterable[int], pointer_nm: ArrayLike | None, proposal_nm: NDArray[np.float64] | None) -> None:
+        """Select lines, and show a course that an edit could give, until the selection or the lines change."""
+        if self.document:
+            with self.document.looks_changed.paused():
+                self.document.select(ids)
+                self._announced = (self.lines, self.selection)
+        self._proposal_nm = proposal_nm
+        if pointer_nm is not None:
+            self._pointer_nm = np.array(pointer_nm, float)
+        self.hand_changed.emit()
+
+    def point_at(self, position_nm: ArrayLike, fly: bool = False) -> None:
+        self._pointer_nm = np.array(position_nm, float)
+        self.pointer_moved.emit()
+        if fly:
+            self.fly(self._pointer_nm)
+
+    def fly(self, position_nm: ArrayLike, span_nm: float | None = None) -> None:
+        fly_to(self.viewer, position_nm, span_nm)
+        self.flown.emit(np.array(position_nm, float))
+
+    def edit(
+        self,
+        name: str,
+        change: Callable[[Lines], Lines],
+        select: Iterable[int] | None = None,
+        pointer_nm: ArrayLike | None = None,
+    ) -> None:
+        """Make a change as one undo step. The first line that is added without a layer of lines makes one."""
+        document = self.document or self._new_document()
+        lines = change(document.lines)
+        if pointer_nm is not None:
+            self._pointer_nm = np.array(pointer_nm, float)
+        self.jobs.say(f"{name}." if lines is not document.lines else f"{name}: that changes nothing.")
+        document.edit(lines, name, select)
+
+    def _new_document(self) -> Document:
+        outlines = (self.volume().outline,) if self.image_layer is not None else ()
+        return show_lines(
+            self.viewer, Lines(outlines=outlines, end_attributes={"cut": np.zeros((0, 2), bool)}), "Lines"
+        )
+
+    def _announce(self) -> None:
+        lines, selection = self._announced
+        self._announced = (self.lines, self.selection)
+        if lines is not self._announced[0]:
+            self.lines_changed.emit()
+        if lines is not self._announced[0] or selection != self.selection:
+            self._proposal_nm = None
+            self.hand_changed.emit()

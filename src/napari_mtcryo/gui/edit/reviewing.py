@@ -1,0 +1,122 @@
+"""The review queue's panel."""
+
+import numpy as np
+from numpy.typing import NDArray
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QLabel, QVBoxLayout, QWidget
+
+from napari_mtcryo import editing
+from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.geometry import arc_at
+from napari_mtcryo.core.lines import Lines
+from napari_mtcryo.editing.line import Line
+from napari_mtcryo.editing.review import QUESTIONS, Doubt, Review
+from napari_mtcryo.gui.edit.editor import Editor
+from napari_mtcryo.gui.edit.tracer import tracing_of
+from napari_mtcryo.gui.jobs import JobBar
+
+_SPAN_NM = 500.0
+_CONTEXT_NM = 250.0
+
+
+class Reviewing(QWidget):
+    def __init__(self, editor: Editor) -> None:
+        super().__init__()
+        self._editor, self.jobs = editor, JobBar()
+        self._review: Review | None = None
+        self.doubt: Doubt | None = None
+        """The question that is being asked."""
+        self.question, self.tally = (QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText) for _ in range(2))
+        self.question.setStyleSheet("font-weight: bold")
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        for widget in (self.question, self.tally, self.jobs):
+            column.addWidget(widget)
+        editor.document_chosen.connect(self._drop)
+        editor.lines_changed.connect(self._lines_changed)
+        self._describe()
+
+    def start(self) -> None:
+        """Look through the lines as they are now, and go to the worst place."""
+        editor, tracing = self._editor, tracing_of(self._editor)
+        if editor.document is None:
+            raise InputError("There are no lines to review. Open or trace some first.")
+        lines, near_misses = editor.lines, tracing.near_misses if tracing else None
+        volume = None if editor.image_layer is None else editor.volume()
+        self.jobs.start(lambda progress: Review(editing.find_doubts(lines, volume, near_misses, progress)), self._begin)
+
+    def answer(self, accept: bool) -> None:
+        if doubt := self._asked():
+            name = QUESTIONS[doubt.kind][1 if accept else 2].capitalize()
+            self._editor.edit(f"Review: {name}", lambda lines: editing.answer(lines, doubt, accept))
+            self.ask()
+
+    def skip(self) -> None:
+        if self._review and (doubt := self._asked()):
+            self._review.skip(doubt)
+            self.ask()
+
+    def ask(self) -> None:
+        """Fly to the first doubt that is still open."""
+        self.doubt = doubt = self._first()
+        if doubt:
+            self._editor.show(doubt.ids, doubt.position_nm, _course(self._editor.lines, doubt))
+            self._editor.fly(doubt.position_nm, _SPAN_NM)
+        self._describe()
+
+    def undone(self, name: str) -> None:
+        """Go back to the question whose answer was undone, or on from one whose answer was redone."""
+        if name.startswith("Review") and self._review:
+            self.ask()
+
+    def _asked(self) -> Doubt | None:
+        """Return the doubt on show. If edits have settled it, show the next instead, so that none is answered unseen."""
+        if self._review is None:
+            raise InputError("Start the review first.")
+        first = self._first()
+        if first and self.doubt and first.position_nm is self.doubt.position_nm:
+            return first
+        self.ask()
+        return None
+
+    def _first(self) -> Doubt | None:
+        return next(self._review.pending(self._editor.lines), None) if self._review else None
+
+    def _begin(self, review: Review) -> None:
+        self._review = review
+        self.ask()
+
+    def _drop(self) -> None:
+        self.jobs.cancel()
+        self._review = self.doubt = None
+        self._describe()
+
+    def _lines_changed(self) -> None:
+        if self._review is None:
+            self._describe()
+
+    def _describe(self) -> None:
+        lines = self._editor.lines
+        if self.doubt:
+            question, yes, no = QUESTIONS[self.doubt.kind]
+            self.question.setText(f"{question}\nAccept: {yes}. Reject: {no}.")
+        else:
+            self.question.setText("Nothing is left to check." if self._review else "The worst places come first.")
+        counts = editing.checked(lines)
+        left = f" {self._review.count_open(lines)} left." if self._review and self.doubt else ""
+        self.tally.setText(
+            f"{counts.total()} checked: {counts['accepted']} accepted, {counts['rejected']} rejected.{left}"
+        )
+
+
+def _course(lines: Lines, doubt: Doubt) -> NDArray[np.float64] | None:
+    """Return what accepting would add, with some of the lines that lead up to it."""
+    if doubt.kind in ("line", "kink"):
+        return None
+    leads = []
+    for line_id, anchor in zip(doubt.ids, doubt.anchors_nm):
+        line = Line.of(lines, line_id)
+        line = line if arc_at(line.path, anchor) < line.length_nm / 2 else line.reversed()
+        leads.append(line.between(0, min(_CONTEXT_NM, line.length_nm)).path)
+    added = [] if doubt.proposal_nm is None else [doubt.proposal_nm]
+    return np.vstack([lead[::-1] for lead in leads[:1]] + added + leads[1:])
