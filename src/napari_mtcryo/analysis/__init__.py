@@ -1,5 +1,5 @@
-"""Measure a network of lines, and how good a tracing is."""
+"""Measure a network of lines, and how good a tracing is. The names in `__init__.pyi` load when first used."""
 
-from napari_mtcryo.analysis.comparison import Comparison, compare
+import lazy_loader
 
-__all__ = ["Comparison", "compare"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,19 +1,26 @@
 """How far a tracing is from a reference, by length and by count (Weber 2013, section 3.5.1)."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from napari_mtcryo.analysis.distributions import Mask
+from napari_mtcryo.analysis.parameters import RADIUS_NM
 from napari_mtcryo.analysis.proximity import Overlaps, SegmentIndex
-from napari_mtcryo.analysis.track import Pieces, Rows, Track, stretches_as_lines
+from napari_mtcryo.analysis.track import Floats, Pieces, Rows, Track, stretches_as_lines
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.progress import Progress, part, silent
 
-RADIUS_NM = 10.0
-"""The thesis's search radius: above the scatter between people, and below the spacing of two microtubules."""
+ALONG = np.cos(np.radians(45))
+"""Lines at a smaller cosine than this cross, and do not follow the same tube."""
+
+
+def _share(parts: Floats, wholes: Floats) -> float:
+    return float(np.clip(parts.sum() / wholes.sum(), 0, 1)) if wholes.any() else 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +37,13 @@ class Coverage:
         return self.index.track.outside(self.overlaps.pieces.united())
 
     @property
+    def unmatched_nm(self) -> Floats:
+        """For each line."""
+        return self.index.track.per_line(self.unmatched.rows, self.unmatched.length_nm)
+
+    @property
     def unmatched_share(self) -> float:
-        total = self.index.track.length_nm
-        return float(self.unmatched.length_nm.sum() / total) if total else 0.0
+        return _share(self.unmatched.length_nm, self.index.track.whole.length_nm)
 
     @cached_property
     def unmatched_lines(self) -> Lines:
@@ -46,7 +57,7 @@ class Coverage:
         so that neither a crossing line nor a duplicate does.
         """
         pieces, others, cosine = self.overlaps
-        along = np.abs(cosine) > np.cos(np.radians(45))
+        along = np.abs(cosine) > ALONG
         pieces, others = pieces.take(along), others[along]
         pair_ids, pair = np.unique(pieces.rows * (others.max(initial=0) + 1) + others, return_inverse=True)
         pair_rows = np.zeros(len(pair_ids), np.int64)
@@ -55,7 +66,7 @@ class Coverage:
         taken = np.zeros(len(pair_ids), bool)
         while True:
             covered = pieces.take(taken[pair]).united()
-            fresh = pieces.length_nm - covered.length_before(pieces.stop) + covered.length_before(pieces.start)
+            fresh = pieces.length_nm - covered.length_in(pieces)
             gain = np.bincount(pair, fresh, len(taken))
             useful = np.flatnonzero((gain > least) & ~taken)
             if not len(useful):
@@ -103,6 +114,17 @@ class Comparison:
     @property
     def false_stretches(self) -> Lines:
         return self.found.unmatched_lines
+
+    def errors_within(self, box_nm: Floats, choices: Iterable[Mask]) -> list[tuple[float, float]]:
+        """Return the missed and false shares between two zyx corners, for each choice among the found lines."""
+        ours, theirs = (side.index.track.within(box_nm) for side in (self.found, self.reference))
+        found, false = ours.length_nm, self.found.unmatched.length_in(ours)
+        pieces, found_rows, _ = self.reference.overlaps
+        errors = []
+        for kept in choices:
+            missed = theirs.length_nm - pieces.take(kept[found_rows]).united().length_in(theirs)
+            errors.append((_share(missed, theirs.length_nm), _share(false[kept[ours.rows]], found[kept[ours.rows]])))
+        return errors
 
     def summary(self) -> dict[str, Any]:
         return {

@@ -50,10 +50,11 @@ class Pieces(NamedTuple):
         opens = ordered.start > np.r_[-np.inf, reach][:-1] + 1e-6
         return Pieces(ordered.rows[opens], ordered.start[opens], reach[np.roll(opens, -1)])
 
-    def length_before(self, places: ArrayLike) -> Floats:
-        """Return how much of these separate, ordered pieces lies before each place."""
+    def length_in(self, others: "Pieces") -> Floats:
+        """Return how much of these separate, ordered pieces lies in each of the others."""
+        places = np.r_[np.c_[self.start, self.stop].ravel(), np.inf]
         totals = np.r_[0.0, np.repeat(np.cumsum(self.length_nm), 2)]
-        return np.interp(np.asarray(places), np.r_[np.c_[self.start, self.stop].ravel(), np.inf], totals)
+        return np.interp(others.stop, places, totals) - np.interp(others.start, places, totals)
 
 
 def ranks(counts: Rows) -> tuple[Rows, Rows]:
@@ -90,6 +91,15 @@ class Track:
             return np.zeros((*places.shape, 3))
         return np.stack([np.interp(places, self.arc, axis) for axis in self.points.T], axis=-1)
 
+    def thinned(self, step_nm: float = 20.0, most: int = 1_000_000) -> "Track":
+        """Return the lines with their ends and about one point in each step. Sparser lines keep every point."""
+        steps = self.arc // min(self.step_nm(step_nm, most), 3 * step_nm)
+        keep = np.diff(steps, prepend=-1) > 0
+        keep[self.offsets[:-1]] = keep[self.offsets[1:] - 1] = True
+        if keep.sum() >= 0.8 * len(keep):
+            return self
+        return Track(Packed(self.points[keep], np.r_[0, np.cumsum(keep)][self.offsets]))
+
     def segments(self) -> Pieces:
         """Return the pieces between successive points. A line of one point has one piece, without length."""
         sizes = np.diff(self.offsets)
@@ -105,9 +115,26 @@ class Track:
         """Return every line in equal pieces of at most `step_nm`, or longer ones where that would exceed `most`."""
         return self.whole.shorter_than(self.step_nm(step_nm, most))
 
+    def resampled(self, step_nm: float, most: int = 1_000_000) -> Packed:
+        """Return the lines through evenly spaced points, with steps as for `samples`."""
+        steps = np.maximum(np.ceil(self.whole.length_nm / self.step_nm(step_nm, most)), 1).astype(np.int64)
+        rows, rank = ranks(steps + 1)
+        places = self.whole.start[rows] + rank * (self.whole.length_nm / steps)[rows]
+        return Packed(self.at(places), np.r_[0, np.cumsum(steps + 1)])
+
     def per_line(self, rows: Rows, values: ArrayLike) -> Floats:
         """Return the sum of the values that belong to each line."""
         return np.bincount(rows, np.asarray(values, float), len(self)).astype(float)
+
+    def spans(self, values: Floats) -> tuple[Floats, Floats]:
+        """Return the least and the greatest of the values at each line's points."""
+        return np.minimum.reduceat(values, self.offsets[:-1]), np.maximum.reduceat(values, self.offsets[:-1])
+
+    def within(self, box_nm: Floats) -> Pieces:
+        """Return the stretches between two zyx corners, to within a few nm."""
+        samples = self.samples(4.0)
+        middles = self.at(samples.middle)
+        return samples.take(((middles >= box_nm[0]) & (middles <= box_nm[1])).all(axis=1)).united()
 
     def outside(self, covered: Pieces) -> Pieces:
         """Return what separate, ordered pieces leave of the lines."""
@@ -123,6 +150,14 @@ class Track:
         owner, rank = ranks(counts)
         inner = self.arc[np.clip(first[owner] + rank - 1, 0, len(self.arc) - 1)]
         return Packed(self.at(np.clip(inner, pieces.start[owner], pieces.stop[owner])), np.r_[0, np.cumsum(counts)])
+
+
+def azimuth_and_elevation(vectors: Floats) -> tuple[Floats, Floats]:
+    """Return the angle of zyx axes from x towards y (0° to 180°) and out of the xy plane (0° to 90°), or NaN."""
+    z, y, x = vectors.T
+    flat = np.hypot(y, x)
+    azimuth, elevation = np.degrees(np.arctan2(y, x)).round(9) % 180, np.degrees(np.arctan2(np.abs(z), flat))
+    return np.where(flat > 0, azimuth, np.nan), np.where(vectors.any(axis=1), elevation, np.nan)
 
 
 def stretches_as_lines(lines: Lines, track: Track, pieces: Pieces) -> Lines:

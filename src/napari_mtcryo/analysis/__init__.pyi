@@ -1,0 +1,9 @@
+from .comparison import Comparison as Comparison
+from .comparison import compare as compare
+from .evaluation import evaluate as evaluate
+from .measurements import Measurements as Measurements
+from .measurements import measure as measure
+from .merging import Consensus as Consensus
+from .merging import consensus as consensus
+from .parameters import CompareParameters as CompareParameters
+from .parameters import MeasureParameters as MeasureParameters

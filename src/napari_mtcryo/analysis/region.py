@@ -1,0 +1,88 @@
+"""Where there was data: the sections' outlines, or for lines without any, their convex hull."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+from matplotlib.path import Path as Polygon
+from scipy.spatial import ConvexHull, QhullError
+
+from napari_mtcryo.analysis.distributions import Mask
+from napari_mtcryo.analysis.track import Floats, Track
+from napari_mtcryo.core.outline import Outline
+
+_ROUNDING_NM = 0.01
+
+
+class Region(Protocol):
+    source: str
+
+    def contains(self, points: Floats) -> Mask:
+        """Say which of (n, 3) points lie in the data."""
+
+    def cuts(self, ends: Floats, margin_nm: float) -> Mask:
+        """Say which of all the lines' ends, (n, 3), lie at the edge of the data."""
+
+
+class Sections:
+    """The union of outlines."""
+
+    source = "outlines"
+
+    def __init__(self, outlines: Sequence[Outline]) -> None:
+        self.outlines = outlines
+
+    def contains(self, points: Floats) -> Mask:
+        inside = np.zeros(len(points), bool)
+        heights = np.ascontiguousarray(points[:, 0])
+        for outline in self.outlines:
+            level = np.flatnonzero(
+                (heights >= outline.bottom_nm - _ROUNDING_NM) & (heights <= outline.top_nm + _ROUNDING_NM)
+            )
+            inside[level] |= Polygon(outline.polygon_nm).contains_points(points[level, 1:])
+        return inside
+
+    def cuts(self, ends: Floats, margin_nm: float) -> Mask:
+        probes = ends + margin_nm * np.r_[np.eye(3), -np.eye(3)][:, None]
+        return ~self.contains(probes.reshape(-1, 3)).reshape(6, -1).all(axis=0)
+
+
+class Hull:
+    """The convex hull of points, as planes `normal · x + offset <= 0`, the widest face first."""
+
+    source = "convex hull"
+
+    def __init__(self, points: Floats) -> None:
+        hull = ConvexHull(points)
+        a, b, c = points[hull.simplices].transpose(1, 0, 2)
+        areas = np.linalg.norm(np.cross(b - a, c - a), axis=1)
+        self.planes = hull.equations[np.argsort(-areas)]
+
+    def contains(self, points: Floats) -> Mask:
+        left = np.arange(len(points))
+        for start in range(0, len(self.planes), 64):
+            planes = self.planes[start : start + 64]
+            left = left[(planes[:, :3] @ points[left].T + planes[:, 3:]).max(axis=0) <= _ROUNDING_NM]
+        return np.isin(np.arange(len(points)), left, kind="table")
+
+    def cuts(self, ends: Floats, margin_nm: float) -> Mask:
+        """Some ends lie on any hull. Only a face on which they pile up is taken for an edge of the data."""
+        cut = np.zeros(len(ends), bool)
+        for plane in self.planes[:300]:
+            depth = -(ends @ plane[:3] + plane[3])
+            on_face = depth <= margin_nm + _ROUNDING_NM
+            count, expected = on_face.sum(), np.count_nonzero(~on_face & (depth <= 3 * margin_nm)) / 2
+            if count >= 8 and count > 1.5 * expected + 3 * np.sqrt(expected + 1):
+                cut |= on_face
+        return cut
+
+
+def region_of(outlines: Sequence[Outline], track: Track) -> Region | None:
+    """Return the region of the data, or None if it is unknown and the lines span no volume."""
+    if outlines:
+        return Sections(outlines)
+    stride = len(track.points) // 200_000 + 1
+    try:
+        return Hull(np.r_[track.points[::stride], track.ends.reshape(-1, 3)]) if len(track.points) > 3 else None
+    except QhullError:
+        return None

@@ -1,0 +1,83 @@
+"""One plot, on which a range can be picked by dragging."""
+
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import Qt, Signal
+from qtpy.QtGui import QColor
+
+import pyqtgraph as pg  # isort: skip  (after qtpy, so that both use the same binding)
+
+from napari_mtcryo.core.findings import SERIES_COLOURS, Plot
+
+_TEXT = "#a0a6ad"  # legible on napari's dark and light themes
+
+
+class _PickingBox(pg.ViewBox):
+    """Dragging picks a range of x instead of panning, and a click drops it."""
+
+    dragged = Signal(float, float, bool)
+    clicked = Signal()
+
+    def mouseDragEvent(self, event: Any, axis: int | None = None) -> None:
+        if event.button() == Qt.MouseButton.LeftButton:
+            event.accept()
+            ends = sorted(self.mapSceneToView(at).x() for at in (event.buttonDownScenePos(), event.scenePos()))
+            self.dragged.emit(*ends, event.isFinish())
+
+    def mouseClickEvent(self, event: Any) -> None:
+        event.accept()
+        self.clicked.emit()
+
+
+class PlotView(pg.PlotWidget):
+    picked = Signal(float, float)
+    dropped = Signal()
+
+    def __init__(self) -> None:
+        box = _PickingBox(enableMouse=False, enableMenu=False)
+        super().__init__(viewBox=box, background=None, enableMenu=False)
+        self.setFixedHeight(250)
+        self.hideButtons()
+        self._legend = self.addLegend(offset=(-2, 2), labelTextColor=_TEXT, verSpacing=-6)
+        self._range = pg.LinearRegionItem(movable=False, brush=(255, 255, 0, 45), pen=(255, 255, 0, 160))
+        self._can_pick = False
+        for side in ("left", "bottom"):
+            self.getAxis(side).enableAutoSIPrefix(False)
+            self.getAxis(side).setTextPen(_TEXT)
+        box.dragged.connect(self._dragged)
+        box.clicked.connect(self._clicked)
+
+    def show_plot(self, plot: Plot) -> None:
+        self.plotItem.clear()
+        self._can_pick = plot.spans is not None
+        for (name, values), colour in zip(plot.series.items(), SERIES_COLOURS):
+            pen, shade = pg.mkPen(QColor(colour).lighter(125), width=2), pg.mkBrush(colour + "30")
+            x, y = plot.x, np.asarray(values, float)
+            if plot.is_histogram:
+                x, y = np.repeat(x, 2)[1:-1], np.repeat(y, 2)
+            fill = {"fillLevel": 0, "brush": shade} if plot.is_histogram and np.isfinite(y).all() else {}
+            self.plotItem.plot(x, y, pen=pen, name=name, connect="finite", antialias=True, **fill)
+        dashes = pg.mkPen(_TEXT, style=Qt.PenStyle.DashLine)
+        for name, at in plot.marks.items():
+            label = {"position": 0.5, "color": _TEXT, "rotateAxis": (1, 0), "anchor": (0.5, 1)}
+            self.addItem(pg.InfiniteLine(at, pen=dashes, label=name, labelOpts=label))
+        self._legend.setVisible(len(plot.series) > 1)
+        self.setLabel("bottom", plot.x_label, color=_TEXT)
+        self.setLabel("left", plot.y_label, color=_TEXT)
+        top = max(np.nan_to_num(values).max() for values in plot.series.values())
+        self.setRange(xRange=(plot.x[0], plot.x[-1]), yRange=(0, 1.1 * top or 1), padding=0.02)
+        self._range.hide()
+        self.addItem(self._range, ignoreBounds=True)
+
+    def _dragged(self, low: float, high: float, finished: bool) -> None:
+        if self._can_pick:
+            self._range.setRegion((low, high))
+            self._range.show()
+            if finished:
+                self.picked.emit(low, high)
+
+    def _clicked(self) -> None:
+        if self._range.isVisible():
+            self._range.hide()
+            self.dropped.emit()

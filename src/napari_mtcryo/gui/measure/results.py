@@ -1,0 +1,120 @@
+"""The chapters of the latest result: their plots, their statements, and saving them."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from qtpy.QtCore import Qt, QUrl
+from qtpy.QtGui import QDesktopServices
+from qtpy.QtWidgets import QComboBox, QFileDialog, QHBoxLayout, QLabel, QSizePolicy, QVBoxLayout, QWidget
+
+from napari_mtcryo.analysis.distributions import counted
+from napari_mtcryo.core.findings import Chapter, Plot
+from napari_mtcryo.core.lines import Lines
+from napari_mtcryo.core.progress import Progress
+from napari_mtcryo.gui.dock import Dock
+from napari_mtcryo.gui.lines import Document
+from napari_mtcryo.gui.measure.plot_view import PlotView
+from napari_mtcryo.io.files import replacing
+
+Save = Callable[[Path, Progress], Path]
+"""Writes a report into a folder, off the main thread, and returns its path."""
+
+
+class Source(NamedTuple):
+    """The document that a result is about, and its lines at that time."""
+
+    document: Document
+    lines: Lines
+
+
+def narrow_choice(tooltip: str) -> QComboBox:
+    """Return a choice whose longest entry does not widen the dock."""
+    policy = QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+    return QComboBox(toolTip=tooltip, sizeAdjustPolicy=policy, minimumContentsLength=12, maxVisibleItems=30)
+
+
+def plain_label(text: str = "") -> QLabel:
+    label = QLabel(text, wordWrap=True, textFormat=Qt.TextFormat.PlainText)
+    label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Minimum)
+    return label
+
+
+class Results(QWidget):
+    def __init__(self, dock: Dock) -> None:
+        super().__init__(visible=False)
+        self._dock = dock
+        self._plots: list[Plot] = []
+        self._source: Source | None = None
+        self.stale = plain_label("The lines have changed since. These results are of the earlier ones.")
+        self.choice = narrow_choice("Drag across a plot to select the lines in that range.")
+        self.view, self.caption, self.statements = PlotView(), plain_label(), plain_label()
+        self.report_button = dock.button("Save report…", "Write the report, tables and plots.", self._save_report)
+        self.plot_button = dock.button("Save plot…", "Write this plot as SVG.", self._save_plot)
+        buttons, layout = QHBoxLayout(), QVBoxLayout(self)
+        buttons.addWidget(self.report_button)
+        buttons.addWidget(self.plot_button)
+        layout.setContentsMargins(0, 0, 0, 0)
+        for widget in (self.stale, self.choice, self.view, self.caption):
+            layout.addWidget(widget)
+        layout.addLayout(buttons)
+        layout.addWidget(self.statements)
+        self.choice.currentIndexChanged.connect(self._show_plot)
+        self.view.picked.connect(self._pick)
+        self.view.dropped.connect(lambda: self._select([]))
+
+    @property
+    def plot(self) -> Plot:
+        return self._plots[self.choice.currentIndex()]
+
+    def show_chapters(self, chapters: Sequence[Chapter], save: Save, source: Source | None = None) -> None:
+        if self._source:
+            self._source.document.changed.disconnect(self._check_source)
+        if source:
+            source.document.changed.connect(self._check_source)
+        self._save, self._source, shown_before = save, source, self.choice.currentText()
+        self.choice.clear()
+        self._plots = [plot for chapter in chapters for plot in chapter.plots]
+        self.choice.addItems([plot.title for plot in self._plots])
+        self.choice.setCurrentText(shown_before)
+        for widget in (self.choice, self.view, self.caption, self.plot_button):
+            widget.setVisible(bool(self._plots))
+        self.statements.setText("\n\n".join(" ".join(chapter.statements) for chapter in chapters))
+        self._check_source()
+        self.show()
+
+    def _check_source(self) -> None:
+        self.stale.setVisible(self._source is not None and self._source.document.lines is not self._source.lines)
+
+    def _show_plot(self, index: int) -> None:
+        if index >= 0:
+            self.view.show_plot(self.plot)
+            hint = "Drag across the plot to select lines." * bool(self.plot.spans and self._source)
+            self.caption.setText(f"{self.plot.caption} {hint}".strip())
+
+    def _pick(self, low: float, high: float) -> None:
+        if self._source and self.plot.spans:
+            self._select(self._source.lines.ids[self.plot.spans.rows_between(low, high)].tolist())
+
+    def _select(self, ids: list[int]) -> None:
+        if self._source:
+            self._source.document.select(ids)
+            self._dock.jobs.say(f"Selected {counted(len(self._source.document.selection), 'line')}.")
+
+    def _save_report(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(self, "Folder for the report"):
+            save = self._save
+            self._dock.jobs.start(lambda progress: save(Path(folder), progress), self._open_report)
+
+    def _open_report(self, path: Path) -> None:
+        self._dock.jobs.say(f"Saved {path}")
+        QDesktopServices.openUrl(QUrl.fromLocalFile(str(path.resolve())))
+
+    def _save_plot(self) -> None:
+        from napari_mtcryo.io.plots import plot_svg
+
+        if name := QFileDialog.getSaveFileName(self, "Save the plot", f"{self.plot.name}.svg", "SVG (*.svg)")[0]:
+            with replacing(Path(name)) as temporary:
+                temporary.write_bytes(plot_svg(self.plot))
+            self._dock.jobs.say(f"Saved {name}")

@@ -1,0 +1,105 @@
+"""Write chapters as a folder of results: `report.html`, `summary.json`, CSV tables and SVG plots."""
+
+import base64
+import csv
+import json
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader
+
+from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.findings import Chapter, heading, summary_of
+from napari_mtcryo.core.progress import Progress, Step, silent
+from napari_mtcryo.io.files import refuse_overwriting, replacing
+from napari_mtcryo.io.plots import plot_svg
+from napari_mtcryo.io.record import FORMAT_VERSION, record_path, write_json
+from napari_mtcryo.io.spreadsheet import as_text
+
+REPORT = "report.html"
+
+
+def check_folder(folder: Path) -> None:
+    """Raise unless results can go into this folder. Call it before long work."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, but the results need a folder. Choose another output.")
+
+
+def write_report(
+    folder: Path,
+    title: str,
+    chapters: Sequence[Chapter],
+    record: Mapping[str, Any],
+    notices: Iterable[str] = (),
+    progress: Progress = silent,
+) -> Path:
+    """Write everything or nothing, and return the report's path. `notices` are plain texts that open the report.
+
+    Tables and plots that an earlier run's record lists, and that this run has not made, are removed: they would pass
+    for this run's.
+    """
+    check_folder(folder)
+    notices, inputs = list(notices), [Path(name) for name in record["inputs"]]
+    plots = [plot for chapter in chapters for plot in chapter.plots]
+    tables = {name: table for chapter in chapters for name, table in chapter.tables.items()}
+    files, images = {}, {}
+    for done, plot in enumerate(plots):
+        progress(Step("Drawing plots", 0.6 * done / len(plots)))
+        files[f"plots/{plot.name}.svg"] = svg = plot_svg(plot)
+        images[plot.name] = "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
+    for done, (name, table) in enumerate(tables.items()):
+        progress(Step("Writing tables", 0.6 + 0.4 * done / len(tables)))
+        files[f"{name}.csv"] = _csv(table).encode()
+    summary = {"format_version": FORMAT_VERSION, **summary_of(chapters), "notices": notices}
+    files["summary.json"] = (json.dumps(summary, indent=1, ensure_ascii=False) + "\n").encode()
+    page = {"title": title, "chapters": chapters, "notices": notices, "images": images, "record": record}
+    files[REPORT] = _html(page | {"inputs": [path.name for path in inputs]}).encode(errors="replace")
+
+    stale = [path for path in _earlier_files(folder) if path.relative_to(folder).as_posix() not in files]
+    for path in (*(folder / name for name in (*files, "run.json")), *stale):
+        refuse_overwriting(path, inputs)
+    with ExitStack() as together:
+        for name, content in files.items():
+            together.enter_context(replacing(folder / name)).write_bytes(content)
+    for path in stale:
+        path.unlink(missing_ok=True)
+    write_json(record_path(folder), {**record, "report_files": sorted(files)})
+    return folder / REPORT
+
+
+def _earlier_files(folder: Path) -> list[Path]:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        listed = json.loads(record_path(folder).read_text(encoding="utf-8"))["report_files"]
+        present = [*folder.glob("*.csv"), *folder.glob("plots/*.svg")]
+        return [path for path in present if path.relative_to(folder).as_posix() in listed]
+    return []
+
+
+def _csv(table: pd.DataFrame) -> str:
+    """Text is quoted and kept from being a formula, truth is 1 or 0, and what is undefined is empty."""
+    columns = {}
+    for name, column in table.items():
+        if column.dtype.kind == "f":
+            columns[name] = column.round(3 if str(name).endswith(("_nm", "_nm2", "_deg")) else 8)
+        elif column.dtype.kind in "biu":
+            columns[name] = column.astype("int64")
+        else:
+            columns[name] = column.map({value: as_text(str(value)) for value in column.unique()})
+    rows = pd.DataFrame(columns).to_csv(index=False, header=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    return ",".join(table.columns) + "\n" + rows
+
+
+def _cell(value: Any) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    return "–" if not math.isfinite(value) else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def _html(page: Mapping[str, Any]) -> str:
+    environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
+    environment.filters |= {"heading": heading, "cell": _cell}
+    return environment.get_template("report.html.jinja").render(page, most_rows=120)
