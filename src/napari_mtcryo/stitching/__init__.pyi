@@ -1,0 +1,13 @@
+from .decisions import Decision as Decision
+from .decisions import End as End
+from .parameters import StitchParameters as StitchParameters
+from .review import Question as Question
+from .review import candidates as candidates
+from .review import continuation as continuation
+from .review import oscillation as oscillation
+from .review import questions as questions
+from .review import summary as summary
+from .review import unmatched as unmatched
+from .stack import Stitching as Stitching
+from .stack import stitch as stitch
+from .volume import registered_volume as registered_volume

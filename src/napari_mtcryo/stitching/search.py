@@ -1,0 +1,141 @@
+"""Try guesses at an interface's alignment, cheapest first, and judge the best against chance and its rivals."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_mtcryo.stitching.arrays import evenly_spaced, in_phase
+from napari_mtcryo.stitching.cliques import Start, clique_starts
+from napari_mtcryo.stitching.coarse import direction_starts
+from napari_mtcryo.stitching.elastic import Meeting, Registration, settle, spread
+from napari_mtcryo.stitching.faces import Face
+from napari_mtcryo.stitching.plane import MIRROR, Affine, Indices
+
+LEAST_EVIDENCE = 25.0
+LEAST_SHARE = 0.55
+LEAST_LEAD = 10.0
+_PLAIN_SHARE = 0.72  # above this, no other way of turning the section is tried
+_HOPEFUL_SHARE = 0.35
+_SMALL = 200  # with fewer pairs, other phases are tried whatever the spacing
+_WIDEST_GAP = 0.5  # of a section's thickness
+_MOST_STRETCH = 1.45
+
+Tick = Callable[[], None]
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """The distinct alignments that were found, best first, and why the best is not trusted, if it is not."""
+
+    alignments: tuple[Registration, ...]
+    doubt: str | None
+
+    @property
+    def plain(self) -> bool:
+        return self.doubt is None and self.alignments[0].share > _PLAIN_SHARE
+
+
+def search(ways: Sequence[tuple[Meeting, bool]], tick: Tick, known: Sequence[Registration] = ()) -> Verdict:
+    """Search these ways of meeting, each mirrored or not. `tick` is called between steps, and may cancel."""
+    found = list(known)
+    for guesses in _guesses(ways, tick):
+        guesses.sort(key=lambda guess: -guess[1].support)
+        tried: list[tuple[Meeting, Start]] = []
+        for meeting, start in guesses:
+            solved = bool(found) and _doubt(found[0]) is None
+            if len(tried) == 4 or (solved and start.support < 0.6 * guesses[0][1].support):
+                break
+            if not any(other is meeting and _same_pose(meeting, start, earlier) for other, earlier in tried):
+                tried.append((meeting, start))
+                rough = spread(Registration.begin(meeting, start), tick)
+                found = _distinct([*found, settle(rough, tick, 3 if rough.share > _HOPEFUL_SHARE else 1)])
+        if found:
+            found = _distinct([*found, *_phases(found[0], tick)])
+        if _verdict(found).plain:
+            break
+    return _verdict(found)
+
+
+def follow(meeting: Meeting, lower: Indices, upper: Indices, tick: Tick) -> Registration:
+    """Register from pairs of ends that a person gave."""
+    a, b = meeting.lower.take(lower), meeting.upper.take(upper)
+    results = []
+    for mirror in (Affine(), MIRROR):
+        source, headings = mirror(b.crossing), -mirror(b.heading)
+        by_place = np.vdot(source - source.mean(), a.crossing - a.crossing.mean())
+        turn = np.exp(1j * np.angle(by_place / 60**2 + np.vdot(headings, a.heading) / 0.1**2))
+        affine = Affine(turn).after(mirror).through(b.crossing.mean(), a.crossing.mean())
+        guess = Registration.begin(meeting, Start(affine, lower, upper, 0.0))
+        grown = settle(spread(guess, tick), tick)
+        results += [grown, *_phases(grown, tick)]
+    return max(results, key=lambda each: each.evidence)
+
+
+def _guesses(ways: Sequence[tuple[Meeting, bool]], tick: Tick) -> Iterator[list[tuple[Meeting, Start]]]:
+    sources: list[Callable[[Face, Face, bool], list[Start]]] = [
+        lambda lower, upper, mirrored: clique_starts(lower, upper, 0, 120, mirrored),
+        lambda lower, upper, mirrored: clique_starts(lower, upper, 200, 300, mirrored),
+    ]
+    if len(ways) == 1:
+        sources += [direction_starts, lambda lower, upper, mirrored: clique_starts(lower, upper, 0, 600, mirrored)]
+    for source in sources:
+        guesses = []
+        for meeting, mirrored in ways:
+            tick()
+            guesses += [(meeting, start) for start in source(meeting.lower, meeting.upper, mirrored)]
+        yield guesses
+
+
+def _same_pose(meeting: Meeting, start: Start, other: Start) -> bool:
+    points = meeting.upper.crossing[start.upper]
+    apart = np.median(np.abs(start.affine(points) - other.affine(points)))
+    return apart < min(150, 0.5 * np.std(meeting.upper.crossing)) and start.affine.mirrors == other.affine.mirrors
+
+
+def _distinct(found: Sequence[Registration]) -> list[Registration]:
+    """Return the best first, without those that share many of their pairs with a better one."""
+    kept: list[tuple[Registration, set[tuple[int, int]]]] = []
+    for each in sorted(found, key=lambda each: -each.evidence):
+        pairs = set(zip(each.meeting.lower.end[each.lower].tolist(), each.meeting.upper.end[each.upper].tolist()))
+        if all(len(pairs & better) < 0.3 * len(pairs) for _, better in kept):
+            kept.append((each, pairs))
+    return [each for each, _ in kept[:6]]
+
+
+def _phases(base: Registration, tick: Tick) -> list[Registration]:
+    """Return the ways in which an evenly spaced array may fit, or nothing for a large face that is not one."""
+    if base.share < _HOPEFUL_SHARE or not (len(base.lower) < _SMALL or evenly_spaced(base.meeting.lower)):
+        return []
+    found = [settle(in_phase(base), tick, 2)]
+    while len(found) < 5 and base.start.slack_nm:
+        best = max(found, key=lambda each: each.evidence)
+        rival = in_phase(best, tuple(found))
+        if len(rival.lower) < 0.7 * len(best.lower) or rival is best:
+            break
+        found.append(settle(rival, tick, 2))
+        if len(found) >= 3 and best is not found[-2] and found[-1].evidence < best.evidence:
+            break
+    best = max(found, key=lambda each: each.evidence)
+    return [*found, settle(in_phase(best), tick, 2)]
+
+
+def _verdict(found: Sequence[Registration]) -> Verdict:
+    if not found:
+        return Verdict((), "too few lines reach the faces, or they form no common pattern")
+    doubt = _doubt(found[0])
+    if not doubt and len(found) > 1 and found[0].evidence - found[1].evidence < LEAST_LEAD:
+        doubt = "several alignments fit about equally well"
+    return Verdict(tuple(found), doubt)
+
+
+def _doubt(best: Registration) -> str | None:
+    least, most = best.affine.stretches
+    thickness = min(best.meeting.below.thickness_nm, best.meeting.above.thickness_nm)
+    if best.evidence < LEAST_EVIDENCE or most > _MOST_STRETCH or least < 1 / _MOST_STRETCH:
+        return "no alignment is clearly better than chance: a section may be missing, out of order or from another cell"
+    if best.share < LEAST_SHARE:
+        return f"only {best.share:.0%} of the ends find a partner: a section between them may be missing"
+    if best.model.gap_nm > _WIDEST_GAP * thickness:
+        return f"they fit only across a gap of {best.model.gap_nm:.0f} nm: a section between them may be missing"
+    return None
