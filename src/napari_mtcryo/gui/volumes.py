@@ -1,5 +1,6 @@
 """Between volumes and napari's Image layers."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,22 @@ from napari_mtcryo.io.voxels import Voxels
 
 LayerData = tuple[Any, dict[str, Any], str]
 
+_MOST_VOXELS, _OVERVIEW_VOXELS = 2**30, 2**28
+"""napari's 3D view loads a layer's coarsest level whole, so a volume above the first size gets one below the second."""
 
-def image_layer_data(volume: Volume | Voxels, name: str) -> LayerData:
-    """Return an Image layer in nm. Voxels of unknown size give one in pixels."""
+
+def image_layer_data(volume: Volume | Voxels, name: str, coarser: Sequence[Any] = ()) -> LayerData:
+    """Return an Image layer in nm, with any smaller copies of the data. Voxels of unknown size give one in pixels."""
+    levels = [volume.data, *coarser]
+    if isinstance(levels[-1], np.ndarray) and levels[-1].size > _MOST_VOXELS:
+        while levels[-1].size > _OVERVIEW_VOXELS:
+            levels.append(levels[-1][::2, ::2, ::2])
     options = {"name": name, "contrast_limits": _contrast_limits(volume.data), "axis_labels": ("z", "y", "x")}
     if isinstance(volume, Volume):
         options |= {"scale": tuple(volume.voxel_size_nm), "translate": tuple(volume.origin_nm), "units": ("nm",) * 3}
     else:
         options |= {"translate": tuple(np.broadcast_to(volume.origin_voxels, 3))}
-    return volume.data, {**options, "rgb": False, "multiscale": False}, "image"
+    return levels if levels[1:] else volume.data, {**options, "rgb": False, "multiscale": len(levels) > 1}, "image"
 
 
 def volume_of(layer: Any, voxel_size_nm: float | None = None) -> Volume:

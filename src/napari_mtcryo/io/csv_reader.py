@@ -11,7 +11,8 @@ from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.io.csv_table import Header, find_header, numbers, plain, read_table
 from napari_mtcryo.io.csv_writer import END_PREFIXES
-from napari_mtcryo.io.line_options import ReadOptions, to_nm
+from napari_mtcryo.io.labels import texts
+from napari_mtcryo.io.line_options import ReadOptions, Unplaced, to_nm
 from napari_mtcryo.io.spreadsheet import from_text
 
 if TYPE_CHECKING:
@@ -38,16 +39,14 @@ def read_csv(path: Path, options: ReadOptions, kinds: Kinds) -> Lines:
     stated = set(header.zyx_units) - {""}
     fallback = options.unit or (stated.pop() if len(stated) == 1 else None)
     if fallback is None and "" in header.zyx_units:
-        raise InputError(
+        raise Unplaced(
             "its columns name no unit. Give --unit (nm, angstrom, um or pixel), or name them x_nm, y_nm and z_nm."
         )
     expected = _expected_columns(kinds)
     names = _attribute_names(header, expected)
     table = read_table(path, header, [k for k, name in names.items() if expected.get(name, "")[-1:] == ("U",)])
 
-    points = _points(table, header)
-    for axis, unit in enumerate(header.zyx_units):
-        points[:, axis] = to_nm(points, unit or str(fallback), options)[:, axis]
+    points = to_nm(_points(table, header), [unit or str(fallback) for unit in header.zyx_units], options)
     offsets, ids, fields = _lines_of_rows(table[header.id_column])
     for column, name in names.items():
         if name or table[column].notna().any():
@@ -114,7 +113,7 @@ def _lines_of_rows(cells: "pd.Series") -> tuple[NDArray[np.int64], NDArray[np.in
     ids = pd.to_numeric(firsts, errors="coerce")
     if ((ids % 1 == 0) & (ids.abs() < 2**53)).all() and ids.is_unique:
         return np.r_[starts, len(keys)], ids.to_numpy(np.int64), fields
-    fields["attributes"]["name"] = np.array([from_text(str(key)) for key in firsts])
+    fields["attributes"]["name"] = texts([from_text(str(key)) for key in firsts], np.arange(len(firsts)))
     return np.r_[starts, len(keys)], None, fields
 
 
@@ -150,7 +149,7 @@ def _typed(values: NDArray[Any], kind: str) -> NDArray[Any]:
     if not len(values):
         return np.zeros(0, {"b": bool, "i": np.int64, "u": np.int64, "U": str}.get(kind, float))
     if values.dtype.kind == "O":
-        return values.astype(str)
+        return texts(values.tolist(), np.arange(len(values)))
     if kind == "b" and np.isin(np.nan_to_num(values), (0, 1)).all():
         return values == 1
     if kind in ("i", "u") and np.isfinite(values).all() and (values % 1 == 0).all():

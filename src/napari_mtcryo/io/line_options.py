@@ -1,8 +1,9 @@
 """What a file of lines may leave unsaid, and the tomogram that pixel coordinates refer to."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,11 @@ from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.parameters import Parameters
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.io.units import nanometres
-from napari_mtcryo.io.volumes import read_volume
+from napari_mtcryo.io.volumes import open_voxels
+
+
+class Unplaced(InputError):
+    """A file of lines cannot be placed in nm without one of the `ReadOptions`."""
 
 
 class ReadOptions(Parameters):
@@ -49,42 +54,60 @@ class Grid:
     origin_nm: NDArray[np.float64]
     shape: tuple[int, ...] | None = None
     name: str = ""
+    imod_agrees: bool = False
+    """Whether IMOD is sure to take the same voxel size and origin from the tomogram's header."""
+
+    @property
+    def centre_nm(self) -> NDArray[np.float64]:
+        """The centre as RELION has it, at half the size."""
+        return self.to_nm(np.array(self.shape) / 2)
 
     def to_nm(self, index: NDArray[np.float64]) -> NDArray[np.float64]:
         return self.origin_nm + index * self.voxel_size_nm
 
+    def to_index(self, position_nm: NDArray[np.float64]) -> NDArray[np.float64]:
+        return (position_nm - self.origin_nm) / self.voxel_size_nm
 
-def on_tomogram(lines: Lines, volume: Volume, name: str) -> Lines:
+
+def on_tomogram(lines: Lines, volume: Volume | Grid, name: str) -> Lines:
     """Return lines that remember their tomogram's grid, so that IMOD and RELION files can be written without it."""
     grid = {
         "name": name,
-        "shape": list(volume.shape),
+        "shape": list(volume.shape or ()),
         "voxel_size_nm": volume.voxel_size_nm.tolist(),
         "origin_nm": volume.origin_nm.tolist(),
     }
     return replace(lines, metadata={**lines.metadata, "tomogram": grid})
 
 
-def grid_of(options: ReadOptions, lines: Lines | None = None) -> Grid | None:
-    """Return the grid of the given tomogram, or else the one that the lines remember, or else a bare pixel size."""
+def remembered_grid(metadata: Mapping[str, Any]) -> Grid | None:
+    """Return the grid that `on_tomogram` left in the lines' metadata."""
+    if not (known := metadata.get("tomogram")):
+        return None
+    voxel_size_nm, origin_nm, shape = np.reshape(
+        [known[key] for key in ("voxel_size_nm", "origin_nm", "shape")], (3, 3)
+    )
+    return Grid(voxel_size_nm * 1.0, origin_nm * 1.0, tuple(map(int, shape)), str(known["name"]))
+
+
+def grid_of(options: ReadOptions, remembered: Grid | None = None) -> Grid | None:
+    """Return the grid of the given tomogram, or else the remembered one, or else a bare pixel size."""
     if options.tomogram:
-        volume = read_volume(options.tomogram, options.voxel_size_nm)
+        voxels = open_voxels(options.tomogram)
+        volume = voxels.placed(options.tomogram, options.voxel_size_nm)
+        as_stated = voxels.voxel_size_nm is not None and np.allclose(voxels.voxel_size_nm, volume.voxel_size_nm)
         name = Path(options.tomogram.name.removesuffix(".gz")).stem
-        return Grid(volume.voxel_size_nm, volume.origin_nm, volume.shape, name)
-    if lines is not None and (known := lines.metadata.get("tomogram")):
-        return Grid(
-            np.array(known["voxel_size_nm"]), np.array(known["origin_nm"]), tuple(known["shape"]), known["name"]
-        )
-    return Grid(np.full(3, options.voxel_size_nm), np.zeros(3)) if options.voxel_size_nm else None
+        return Grid(volume.voxel_size_nm, volume.origin_nm, volume.shape, name, voxels.imod_agrees and as_stated)
+    if options.voxel_size_nm and not (remembered and np.isclose(remembered.voxel_size_nm[2], options.voxel_size_nm)):
+        return Grid(np.full(3, options.voxel_size_nm), np.zeros(3))
+    return remembered
 
 
-def pixel_grid(options: ReadOptions) -> Grid:
-    """Return the grid for a file whose coordinates are pixels of unknown size."""
-    if grid := grid_of(options):
-        return grid
-    raise InputError("its coordinates are in pixels of unknown size. Give --tomogram or --voxel-size-nm.")
-
-
-def to_nm(points: NDArray[np.float64], unit: str, options: ReadOptions) -> NDArray[np.float64]:
-    """Return zyx points in nm, from a unit of length or from "pixel"."""
-    return pixel_grid(options).to_nm(points) if unit == "pixel" else points * (nanometres(unit) or np.nan)
+def to_nm(points: NDArray[np.float64], units: Sequence[str], options: ReadOptions) -> NDArray[np.float64]:
+    """Return zyx points in nm, given for each axis a unit of length or "pixel"."""
+    placed = points * [nanometres(unit) or np.nan for unit in units]
+    if "pixel" not in units:
+        return placed
+    if (grid := grid_of(options)) is None:
+        raise Unplaced("its coordinates are in pixels of unknown size. Give --tomogram or --voxel-size-nm.")
+    return np.where(np.array(units) == "pixel", grid.to_nm(points), placed)

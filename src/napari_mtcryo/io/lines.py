@@ -1,35 +1,76 @@
 """Read and write lines. The suffix chooses the format, whose library is imported only then."""
 
+import logging
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.io import lines_record
+from napari_mtcryo.io.amira.graph_reader import read_graph
+from napari_mtcryo.io.amira.graph_writer import write_graph
+from napari_mtcryo.io.amira.header import is_lattice
 from napari_mtcryo.io.csv_reader import read_csv
-from napari_mtcryo.io.csv_writer import write_csv
-from napari_mtcryo.io.files import replacing
-from napari_mtcryo.io.line_options import ReadOptions, WriteOptions
+from napari_mtcryo.io.csv_writer import write_csv, write_tardis_csv
+from napari_mtcryo.io.files import refuse_overwriting, replacing
+from napari_mtcryo.io.imod_reader import read_model
+from napari_mtcryo.io.imod_writer import write_model
+from napari_mtcryo.io.line_options import Grid, ReadOptions, WriteOptions, grid_of, on_tomogram, remembered_grid
+from napari_mtcryo.io.lines_record import FIELDS, LinesRecord
 from napari_mtcryo.io.problems import naming
 from napari_mtcryo.io.record import record_path, run_record, write_json
 
+log = logging.getLogger(__name__)
+
 LINE_SUFFIXES = (".csv", ".am", ".mod", ".star")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+
+
+class _Written(NamedTuple):
+    lines: Lines
+    """As the file has them."""
+    held: tuple[str, ...]
+    """The fields of the lines that the file holds. The record keeps the others."""
+    notes: list[str]
 
 
 def check_lines_path(path: Path) -> None:
     """Raise unless lines can be written under this name. Call it before long work."""
     if path.suffix.lower() not in LINE_SUFFIXES or path.is_dir():
         raise InputError(f"{path}: lines need a file whose name ends with {', '.join(LINE_SUFFIXES)}.")
+    if path.is_file() and is_lattice(path):
+        raise InputError(f"{path} is a volume, which lines must not replace. Choose another output.")
 
 
 def read_lines(path: str | PathLike[str], options: ReadOptions | None = None) -> Lines:
+    """Read CSV, an Amira spatial graph, an IMOD model or RELION particles, with what the record beside it adds."""
     path, options = Path(path), options or ReadOptions()
-    record = lines_record.load(path)
+    path.stat()  # a missing file is reported as that, whatever its suffix
     with naming(path):
-        lines = read_csv(path, options, record.kinds if record else {})
-    return lines_record.restore(path, lines, record) if record else lines
+        if record := lines_record.load(path):
+            restored = lines_record.restore(path, _read(path, options, record), record)
+            if restored is not None:
+                return restored
+        return _read(path, options, None)
+
+
+def _read(path: Path, options: ReadOptions, record: LinesRecord | None) -> Lines:
+    suffix, grid = path.suffix.lower(), remembered_grid(record.metadata if record else {})
+    if suffix in TABLE_SUFFIXES:
+        return read_csv(path, options, record.kinds if record else {})
+    if suffix == ".am":
+        return read_graph(path, options)
+    if suffix == ".mod":
+        return read_model(path, options, grid)
+    if suffix == ".star":
+        from napari_mtcryo.io.relion_reader import read_particles
+
+        return read_particles(path, options, grid)
+    raise InputError(
+        "this is not a kind of file that holds lines. Give .csv, .am (Amira), .mod (IMOD) or .star (RELION)."
+    )
 
 
 def write_lines(
@@ -38,9 +79,55 @@ def write_lines(
     record: Mapping[str, Any] | None = None,
     options: WriteOptions | None = None,
 ) -> None:
-    path = Path(path)
+    """Write lines, and beside them the run record, with whatever the format cannot hold.
+
+    What other programs will not see, and what is lost, is logged and added to the record's warnings.
+    """
+    path, options = Path(path), options or WriteOptions()
     check_lines_path(path)
+    refuse_overwriting(path, [options.tomogram] if options.tomogram else [])
+    grid = grid_of(options, remembered_grid(lines.metadata))
+    if grid and options.tomogram:
+        lines = on_tomogram(lines, grid, grid.name)
     with naming(path), replacing(path) as temporary:
-        write_csv(temporary, lines)
-        entry = lines_record.describe(temporary, lines, ("ids", *lines_record.FIELDS))
-        write_json(record_path(path), {**(record or run_record("write_lines")), "lines": entry})
+        written = _write(temporary, lines, grid, options)
+        notes = written.notes + _only_in_record(path, written)
+        content = dict(record or run_record("write_lines"))
+        content["warnings"] = [*content.get("warnings", ()), *notes]
+        write_json(
+            record_path(path), content | {"lines": lines_record.describe(temporary, written.lines, written.held)}
+        )
+    for note in notes:
+        log.warning("%s: %s", path.name, note)
+
+
+def _write(path: Path, lines: Lines, grid: Grid | None, options: WriteOptions) -> _Written:
+    suffix = path.suffix.lower()
+    if suffix == ".csv" and options.tardis:
+        write_tardis_csv(path, lines)
+        return _Written(lines, ("ids",), [])
+    if suffix == ".csv":
+        write_csv(path, lines)
+        return _Written(lines, ("ids", *FIELDS), [])
+    if suffix == ".am":
+        write_graph(path, lines, options.amira_ascii)
+        return _Written(lines, ("ids", "marks", *FIELDS), [])
+    if suffix == ".mod":
+        stored, notes = write_model(path, lines, grid)
+        return _Written(stored, ("marks",), notes)
+    from napari_mtcryo.io.relion_writer import write_particles
+
+    stored, notes = write_particles(path, lines, grid, options)
+    return _Written(stored, (), notes)
+
+
+def _only_in_record(path: Path, written: _Written) -> list[str]:
+    lines, held, imod = written.lines, written.held, path.suffix.lower() == ".mod"
+    names = [name for field in FIELDS if field not in held for name in getattr(lines, field)]
+    names = [name for name in names if not (imod and name in ("label", "object"))]
+    names += ["the marks"] * bool(lines.marks and "marks" not in held)
+    names += ["the labels' colours"] * bool(lines.metadata.get("colours") and "marks" not in held)
+    names += ["the z scale"] * (lines.metadata.get("z_scale", 1) != 1 and not imod)
+    if not names:
+        return []
+    return [f"This format has no place for {', '.join(names)}. Only {record_path(path).name} keeps that, for mtcryo."]

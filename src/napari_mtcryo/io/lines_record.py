@@ -18,6 +18,7 @@ from pydantic import BaseModel, FiniteFloat
 
 from napari_mtcryo.core.lines import Lines, Mark, frozen, ragged
 from napari_mtcryo.core.outline import Outline
+from napari_mtcryo.io.line_options import remembered_grid
 from napari_mtcryo.io.record import FORMAT_VERSION, record_path
 
 log = logging.getLogger(__name__)
@@ -110,18 +111,20 @@ def load(path: Path) -> LinesRecord | None:
         content = json.loads(beside.read_bytes())
         if content["format_version"] > FORMAT_VERSION:
             raise ValueError("a newer version wrote it")
-        return LinesRecord.model_validate(content["lines"])
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        record = LinesRecord.model_validate(content["lines"])
+        remembered_grid(record.metadata)
+        return record
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
         _ignore(path, f"cannot be read ({str(error).splitlines()[0]})")
         return None
 
 
-def restore(path: Path, lines: Lines, record: LinesRecord) -> Lines:
-    """Return the lines that were read from `path`, with as much of the record as still applies to them."""
+def restore(path: Path, lines: Lines, record: LinesRecord) -> Lines | None:
+    """Return the lines that were read from `path` with as much of the record as still applies, or None for nothing."""
     unchanged = record.sha256 == _digest(path)
     if not unchanged and not _in_place(lines, record):
         _ignore(path, "describes other lines")
-        return lines
+        return None
     try:
         changes: dict[str, Any] = {
             "next_id": record.next_id,
@@ -137,10 +140,11 @@ def restore(path: Path, lines: Lines, record: LinesRecord) -> Lines:
             changes |= _columns(lines, record)
         elif names := [name for table in record.columns.values() for name in table if name not in lines.attributes]:
             log.warning("%s was changed by another program, so these attributes are lost: %s.", path, ", ".join(names))
-        return replace(lines, **changes)
+        lines = replace(lines, **changes)
+        return lines if record.ids is None else lines.take(np.argsort(lines.ids))
     except (ValueError, KeyError, TypeError, OverflowError) as error:
         _ignore(path, f"is damaged ({error})")
-        return lines
+        return None
 
 
 def _columns(lines: Lines, record: LinesRecord) -> dict[str, Any]:

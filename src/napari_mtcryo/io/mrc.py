@@ -49,7 +49,8 @@ def open_mrc(path: Path) -> Voxels:
         origin = 0.0 - origin
     elif imod_flags is None and not origin.any():
         origin = np.array(_ints(header, "nzstart", "nystart", "nxstart"), float)[to_zyx]
-    return Voxels(data, None if voxel_angstrom is None else voxel_angstrom / 10, origin)
+    imod_agrees = to_zyx == [0, 1, 2] and (imod_flags is not None or not origin.any())
+    return Voxels(data, None if voxel_angstrom is None else voxel_angstrom / 10, origin, imod_agrees=imod_agrees)
 
 
 def _header(raw: bytes) -> tuple[np.void, str]:

@@ -10,9 +10,18 @@ import tifffile
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.io.problems import parsing
 from napari_mtcryo.io.units import nanometres
-from napari_mtcryo.io.voxels import Voxels, check_room_to_unpack
+from napari_mtcryo.io.voxels import Voxels, check_room_to_unpack, mapped
 
 _COARSEST_TAG_NM = 1000  # resolution tags beyond this are a printer's dots per inch
+
+
+def is_grey_stack(path: Path) -> bool:
+    """Return whether a TIFF file holds several grey slices, without reading them."""
+    try:
+        with parsing("a TIFF file"), tifffile.TiffFile(path) as file:
+            return len(_grey_axes(file.series[0])) == 3 or _is_appended(file)
+    except InputError:
+        return False
 
 
 def open_tiff(path: Path) -> Voxels:
@@ -20,32 +29,36 @@ def open_tiff(path: Path) -> Voxels:
     with parsing("a TIFF file"), tifffile.TiffFile(path) as file:
         series = file.series[0]
         _check_complete(file)
-        axes = [axis for axis, size in zip(series.axes, series.shape) if size > 1 or axis in "YX"]
-        if len(axes) > 3 or axes[-1] == "S" or (axes[0] == "C" and len(axes) == 3):
-            raise InputError(
-                f"it has colours, channels or times (axes {series.axes}, shape {series.shape}). "
-                "Save one grey stack of z slices."
-            )
-        if len(file.series) > 1 and len(axes) == 2 and len({page.shape for page in file.pages}) == 1:
+        axes = _grey_axes(series)
+        if len(axes) == 2 and _is_appended(file):
             check_room_to_unpack(series.nbytes * len(file.pages))
-            data = file.asarray(key=slice(None), out="memmap")  # slices that were appended one by one
+            data = file.asarray(key=slice(None), out="memmap")
+        elif series.dataoffset is None:
+            check_room_to_unpack(series.nbytes)
+            data = series.asarray(out="memmap")
         else:
-            if series.dataoffset is None:
-                check_room_to_unpack(series.nbytes)
-            data = _mapped(file, series).reshape(
-                [size for axis, size in zip(series.axes, series.shape) if axis in axes]
-            )
-            data = data[None] if len(axes) == 2 else np.moveaxis(data, [axes.index("Y"), axes.index("X")], [1, 2])
+            data = mapped(path, series.dtype.newbyteorder(file.byteorder), series.shape, series.dataoffset)
+        order = list(axes) if len(axes) == 3 else ["Z", "Y", "X"]
+        data = data.reshape([axes.get(axis, -1) for axis in order])
+        data = np.moveaxis(data, [order.index("Y"), order.index("X")], [1, 2])
         data.flags.writeable = False
         return Voxels(data, _voxel_size_nm(file))
 
 
-def _mapped(file: tifffile.TiffFile, series: Any) -> Any:
-    if series.dataoffset is None:
-        return series.asarray(out="memmap")
-    return np.memmap(
-        file.filehandle.path, series.dtype.newbyteorder(file.byteorder), "r", series.dataoffset, series.shape
-    )
+def _grey_axes(series: Any) -> dict[str, int]:
+    """Return the sizes of y, x and the one other axis. A stack of three or four slices may be marked as samples."""
+    axes = [(axis, size) for axis, size in zip(series.axes, series.shape) if size > 1 or axis in "YX"]
+    if len(axes) > 3 or axes[-1][0] == "S" or "C" in dict(axes):
+        raise InputError(
+            f"it has colours, channels or times (axes {series.axes}, shape {series.shape}). "
+            "Save one grey stack of z slices."
+        )
+    return dict(axes)
+
+
+def _is_appended(file: tifffile.TiffFile) -> bool:
+    """Return whether the slices were written one by one, each as an image of its own."""
+    return len(file.series) > 1 and len({series.shape for series in file.series}) == 1
 
 
 def _check_complete(file: tifffile.TiffFile) -> None:

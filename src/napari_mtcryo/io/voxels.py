@@ -26,6 +26,8 @@ class Voxels(NamedTuple):
     """The first voxel's centre, counted in voxels so that it follows a corrected voxel size."""
     coarser: tuple[Any, ...] = ()
     """Smaller copies of `data`, for display."""
+    imod_agrees: bool = False
+    """Whether IMOD is sure to take the same origin from this file."""
 
     def placed(self, name: object, voxel_size_nm: ArrayLike | None = None) -> Volume:
         """Return the volume, with the given voxel size or else the stated one."""
@@ -53,7 +55,7 @@ def unpacked(pieces: Iterable[bytes], dtype: np.dtype[Any], shape: tuple[int, ..
     with tempfile.TemporaryFile() as file:
         for piece in pieces:
             if file.tell() >= needed:
-                break  # asking for this piece has let the decompressor verify its checksum
+                break  # asking for this piece has let the decoder check its end
             file.write(piece)
         _check_size(file.tell(), dtype, shape)
         file.flush()
@@ -64,7 +66,7 @@ def check_room_to_unpack(needed_bytes: int) -> None:
     folder = tempfile.gettempdir()
     if needed_bytes > shutil.disk_usage(folder).free:
         raise InputError(
-            f"its header claims {needed_bytes / 1e9:,.1f} GB of voxels, more than {folder} has room to unpack. "
+            f"its header claims {needed_bytes / 1e9:,.1f} GB of data, more than {folder} has room to unpack. "
             "If that size is right, set TMPDIR to a larger disk."
         )
 
@@ -72,7 +74,8 @@ def check_room_to_unpack(needed_bytes: int) -> None:
 def _check_size(found_bytes: int, dtype: np.dtype[Any], shape: tuple[int, ...]) -> None:
     needed = math.prod(shape) * dtype.itemsize
     if found_bytes < needed:
+        sizes = " × ".join(str(size) for size in shape[::-1] if size != 1) or 1
         raise InputError(
-            f"its header claims {' × '.join(map(str, shape[::-1]))} voxels ({needed:,} bytes), but only "
+            f"its header claims {sizes} values ({needed:,} bytes), but only "
             f"{max(found_bytes, 0):,} bytes follow. The file is truncated or its header is damaged: copy it again."
         )

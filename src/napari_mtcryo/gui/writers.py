@@ -1,0 +1,52 @@
+"""Save layers from napari's File menu."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from napari.layers import Image
+
+from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.gui.ask_options import ask, notifying, user_is_present
+from napari_mtcryo.gui.lines import Document
+from napari_mtcryo.gui.volumes import volume_of
+from napari_mtcryo.io import WriteOptions, write_lines, write_volume
+from napari_mtcryo.io.files import refuse_overwriting
+from napari_mtcryo.io.record import run_record
+
+_PLACEMENT = ("name", "scale", "translate", "rotate", "shear", "affine", "units", "multiscale", "rgb")
+
+
+def save_document(document: Document, path: Path) -> bool:
+    """Write a document's lines in the format of the suffix. Return False if the user cancelled."""
+    lines, suffix = document.lines, path.suffix.lower()
+    earlier = document.layer.metadata.get("mtcryo_record") if document.layer is not None else None
+    record = {**(earlier or run_record("napari", [document.path] if document.path else [])), "edited": document.edited}
+
+    def write(options: WriteOptions) -> bool:
+        with notifying():
+            write_lines(path, lines, record, options)
+        if suffix != ".star":  # particles are not the lines themselves
+            document.mark_saved(path, lines)
+        return True
+
+    fields = ["tomogram_name", "spacing_nm"] if suffix == ".star" else []
+    if suffix in (".mod", ".star") and "tomogram" not in lines.metadata:
+        fields = ["tomogram", "voxel_size_nm", *fields]
+    if fields and user_is_present():
+        return bool(ask(f"How should {path.name} be written?", WriteOptions, fields, write))
+    return write(WriteOptions())
+
+
+def write_lines_layer(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
+    if (document := meta["metadata"].get("mtcryo_document")) is None:
+        raise InputError(f"The layer {meta['name']} holds vectors, not lines. Choose a layer of lines.")
+    return [path] if save_document(document, Path(path)) else []
+
+
+def write_image_layer(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
+    volume = volume_of(Image(data, contrast_limits=(0, 1), **{key: meta[key] for key in _PLACEMENT}))
+    if isinstance(volume.data, np.memmap) and isinstance(volume.data.filename, str | Path):
+        refuse_overwriting(Path(path), [Path(volume.data.filename)])
+    write_volume(path, volume)
+    return [path]

@@ -1,0 +1,1 @@
+"""Amira and Avizo files (.am): lattices and spatial graphs."""
