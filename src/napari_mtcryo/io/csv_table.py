@@ -4,7 +4,7 @@ import csv
 import re
 import unicodedata
 from collections.abc import Collection
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -45,20 +45,22 @@ def plain(name: str) -> str:
 
 
 def find_header(path: Path) -> Header | None:
-    """Return the first row that names x, y and z columns, if there is one near the top."""
+    """Return the first row near the top that names x, y and z columns, and if possible one for the line."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         rows = list(islice(iter(lambda: file.readline(_LONGEST_HEADER), ""), _ROWS_ABOVE_HEADER))
-    for number, row in enumerate(rows):
-        for delimiter in ",;\t| ":
-            cells = next(
-                csv.reader([row.strip() if delimiter == " " else row], delimiter=delimiter, skipinitialspace=True), []
-            )
-            keys = [plain(cell) for cell in cells]
-            if axes := _axes(keys):
-                id_column = next((keys.index(name) for name in _ID_NAMES.split() if name in keys), None)
-                commas = delimiter == ";" and any(_has_decimal_comma(below, axes[0]) for below in rows[number + 1 :])
-                return Header(number, delimiter, [from_text(c.strip()) for c in cells], id_column, *axes, commas)
-    return None
+    without_id = None
+    for number, delimiter in product(range(len(rows)), ",;\t| "):
+        row = rows[number].strip() if delimiter == " " else rows[number]
+        cells = next(csv.reader([row], delimiter=delimiter, skipinitialspace=True), [])
+        keys = [plain(cell) for cell in cells]
+        if axes := _axes(keys):
+            id_column = next((keys.index(name) for name in _ID_NAMES.split() if name in keys), None)
+            commas = delimiter == ";" and any(_has_decimal_comma(below, axes[0]) for below in rows[number + 1 :])
+            header = Header(number, delimiter, [from_text(cell.strip()) for cell in cells], id_column, *axes, commas)
+            if id_column is not None:
+                return header
+            without_id = without_id or header
+    return without_id
 
 
 def _axes(keys: list[str]) -> tuple[list[int], list[str]] | None:

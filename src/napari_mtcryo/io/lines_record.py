@@ -11,10 +11,10 @@ import logging
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, FiniteFloat
+from pydantic import BaseModel, Field, FiniteFloat
 
 from napari_mtcryo.core.lines import Lines, Mark, frozen, ragged
 from napari_mtcryo.core.outline import Outline
@@ -37,6 +37,13 @@ class _Outline(BaseModel):
 class _Mark(BaseModel):
     label: str
     xyz_nm: Point
+
+
+class _Metadata(BaseModel):
+    """The metadata that writers rely on."""
+
+    z_scale: float = Field(1.0, gt=0, lt=1e6)
+    colours: dict[str, dict[str, Annotated[list[float], Field(min_length=3, max_length=3)]]] = {}
 
 
 class _Runs(BaseModel):
@@ -63,7 +70,8 @@ class LinesRecord(BaseModel):
     """The `lines` entry of a run record."""
 
     sha256: str
-    landmarks_xyz_nm: list[Point]
+    count: int
+    landmarks_xyz_nm: list[Point] = Field(max_length=_LANDMARKS)
     """The first points of some lines, by which an edited file is recognised."""
     next_id: int
     outlines: list[_Outline]
@@ -80,6 +88,7 @@ def describe(written: Path, lines: Lines, held: Collection[str]) -> dict[str, An
     tables = {field: getattr(lines, field) for field in FIELDS}
     record = LinesRecord(
         sha256=_digest(written),
+        count=len(lines),
         landmarks_xyz_nm=[path[0, ::-1].round(3).tolist() for path in lines.paths[:: len(lines) // _LANDMARKS + 1]],
         next_id=lines.next_id,
         outlines=[
@@ -113,6 +122,7 @@ def load(path: Path) -> LinesRecord | None:
             raise ValueError("a newer version wrote it")
         record = LinesRecord.model_validate(content["lines"])
         remembered_grid(record.metadata)
+        _Metadata.model_validate(record.metadata, strict=True)
         return record
     except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
         _ignore(path, f"cannot be read ({str(error).splitlines()[0]})")
@@ -121,30 +131,28 @@ def load(path: Path) -> LinesRecord | None:
 
 def restore(path: Path, lines: Lines, record: LinesRecord) -> Lines | None:
     """Return the lines that were read from `path` with as much of the record as still applies, or None for nothing."""
-    unchanged = record.sha256 == _digest(path)
-    if not unchanged and not _in_place(lines, record):
-        _ignore(path, "describes other lines")
-        return None
+    unchanged, in_place = record.sha256 == _digest(path), _in_place(lines, record)
+    if not in_place:
+        _ignore(path, "places the lines elsewhere than the options do" if unchanged else "describes other lines")
+        if not unchanged:
+            return None
     try:
-        changes: dict[str, Any] = {
-            "next_id": record.next_id,
-            "metadata": {**record.metadata, **lines.metadata},
-            "outlines": tuple(
-                Outline(np.array(each.polygon_xy_nm)[..., ::-1], each.bottom_nm, each.top_nm)
-                for each in record.outlines
-            ),
-        }
-        if record.marks is not None:
-            changes["marks"] = tuple(Mark(mark.label, mark.xyz_nm[::-1]) for mark in record.marks)
+        lines = replace(lines, next_id=record.next_id, **(_surroundings(lines, record) if in_place else {}))
         if unchanged:
-            changes |= _columns(lines, record)
-        elif names := [name for table in record.columns.values() for name in table if name not in lines.attributes]:
-            log.warning("%s was changed by another program, so these attributes are lost: %s.", path, ", ".join(names))
-        lines = replace(lines, **changes)
-        return lines if record.ids is None else lines.take(np.argsort(lines.ids))
+            lines = replace(lines, **_columns(lines, record))
+            return lines if record.ids is None else lines.take(np.argsort(lines.ids))
     except (ValueError, KeyError, TypeError, OverflowError) as error:
         _ignore(path, f"is damaged ({error})")
         return None
+    if names := [name for table in record.columns.values() for name in table if name not in lines.attributes]:
+        log.warning("%s was changed by another program, so these attributes are lost: %s.", path, ", ".join(names))
+    return lines
+
+
+def _surroundings(lines: Lines, record: LinesRecord) -> dict[str, Any]:
+    outlines = (Outline(np.array(box.polygon_xy_nm)[..., ::-1], box.bottom_nm, box.top_nm) for box in record.outlines)
+    marks = lines.marks if record.marks is None else (Mark(mark.label, mark.xyz_nm[::-1]) for mark in record.marks)
+    return {"metadata": {**record.metadata, **lines.metadata}, "outlines": tuple(outlines), "marks": tuple(marks)}
 
 
 def _columns(lines: Lines, record: LinesRecord) -> dict[str, Any]:
@@ -161,15 +169,16 @@ def _columns(lines: Lines, record: LinesRecord) -> dict[str, Any]:
 
 
 def _in_place(lines: Lines, record: LinesRecord) -> bool:
-    """Return whether at least half of the landmarks, or of the lines if there are fewer, are where they were."""
-    if not len(lines) or not record.landmarks_xyz_nm:
-        return not len(lines) and not record.landmarks_xyz_nm
-    from scipy.spatial import KDTree
-
+    """Return whether at least half of the landmarks are where they were, allowing for lines that were deleted."""
+    landmarks = np.reshape(record.landmarks_xyz_nm, (-1, 3))[:, ::-1]
+    if not len(lines) or not len(landmarks):
+        return len(lines) == len(landmarks)
     points, offsets = lines.packed
     ends = points[np.r_[offsets[:-1], offsets[1:] - 1]]
-    distances, _ = KDTree(ends[:, ::-1]).query(record.landmarks_xyz_nm, p=np.inf)
-    return bool((distances <= _SAME_PLACE_NM).sum() >= min(len(distances), len(lines)) / 2)
+    ends = ends[np.argsort(ends[:, 2])]
+    spans = np.searchsorted(ends[:, 2], landmarks[:, 2:] + [-_SAME_PLACE_NM, _SAME_PLACE_NM])
+    found = sum((np.abs(ends[a:b] - at) <= _SAME_PLACE_NM).all(axis=1).any() for at, (a, b) in zip(landmarks, spans))
+    return bool(found >= len(landmarks) * len(lines) / max(record.count, len(lines)) / 2)
 
 
 def _kind(values: Any) -> str:

@@ -12,6 +12,7 @@ from napari_mtcryo.io.problems import parsing
 from napari_mtcryo.io.units import nanometres
 from napari_mtcryo.io.voxels import Voxels, check_room_to_unpack, mapped
 
+_MOST_CHANNELS = 4  # scripts often mark slices as channels
 _COARSEST_TAG_NM = 1000  # resolution tags beyond this are a printer's dots per inch
 
 
@@ -48,7 +49,7 @@ def open_tiff(path: Path) -> Voxels:
 def _grey_axes(series: Any) -> dict[str, int]:
     """Return the sizes of y, x and the one other axis. A stack of three or four slices may be marked as samples."""
     axes = [(axis, size) for axis, size in zip(series.axes, series.shape) if size > 1 or axis in "YX"]
-    if len(axes) > 3 or axes[-1][0] == "S" or "C" in dict(axes):
+    if len(axes) > 3 or axes[-1][0] == "S" or 1 < dict(axes).get("C", 1) <= _MOST_CHANNELS:
         raise InputError(
             f"it has colours, channels or times (axes {series.axes}, shape {series.shape}). "
             "Save one grey stack of z slices."

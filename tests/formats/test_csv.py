@@ -1,0 +1,136 @@
+import csv
+
+import numpy as np
+import pytest
+
+from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.lines import Lines
+from napari_mtcryo.io import ReadOptions, WriteOptions, read_lines, write_lines
+
+CLEAN = "line,x_nm,y_nm,z_nm\n4,1.5,2,3\n4,1004.25,5,-6\n9,7,8,9.125\n"
+POINTS = [[3, 2, 1.5], [-6, 5, 1004.25], [9.125, 8, 7]]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **options):
+        (tmp_path / "a.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_lines(tmp_path / "a.csv", ReadOptions(**options))
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", ";").replace(".", ",").replace("1004", "1.004"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "\t").replace(".", ","),
+        CLEAN.replace(",", "   "),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("1004.25", '"1,004.25"').replace("-", "−"),
+        CLEAN.replace("1004.25", '"1004,25"').replace("1.5", '"1,5"').replace("9.125", '"9,125"'),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.upper().rstrip(),
+        CLEAN.replace("\n", "\n\n,,,\n  \n"),
+        CLEAN.replace("\n", ",,\n"),
+        "Points as x, y, z\n\nsep=,\n" + CLEAN,
+        CLEAN.replace("line,x_nm,y_nm,z_nm", '"Line ID","X (nm)","Y (nm)","Z (nm)"'),
+        "IDs,X [A],Y [A],Z [A]\n4.0,15,20,30\n4.0,10042.5,50,-60\n9.0,70,80,91.25\n",
+        "z [Å],y [µm],x [nm],id\n30,0.002,1.5,4\n-60,5e-3,1004.25,4\n91.25,.008,7,9\n",
+    ],
+)
+def test_the_same_lines_however_they_were_saved(read, text):
+    lines = read(text)
+    np.testing.assert_allclose(lines.packed.points, POINTS)
+    assert lines.ids.tolist() == [4, 9] and lines.packed.offsets.tolist() == [0, 2, 3]
+    assert not (lines.attributes or lines.point_attributes)
+
+
+def test_a_missing_unit_is_asked_for(read, tomogram):
+    bare = CLEAN.replace("_nm", "")
+    with pytest.raises(InputError, match=r"a\.csv.*--unit"):
+        read(bare)
+    with pytest.raises(InputError, match="--tomogram or --voxel-size-nm"):
+        read(bare, unit="pixel")
+    np.testing.assert_allclose(read(bare, unit="angstrom").packed.points * 10, POINTS)
+    np.testing.assert_allclose(read(CLEAN, unit="angstrom").packed.points, POINTS)
+    placed = read(bare, unit="pixel", tomogram=tomogram).packed.points
+    np.testing.assert_allclose(placed, np.multiply(POINTS, 2.5) + np.array([30, -40, 100]))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "no row names the columns"),
+        (CLEAN.encode("utf-16"), "UTF-8"),
+        (CLEAN.encode() + b"9,7,8,\xb5", "UTF-8"),
+        (CLEAN.replace("line", "n"), "which line"),
+        (CLEAN + "9,1,2", "row 5 has '' for z_nm"),
+        (CLEAN + "9,1,#REF!,3", "row 5 has '#REF!' for y_nm"),
+        (CLEAN + "9,1,inf,3", "row 5"),
+        (CLEAN + ",1,2,3", "row 5 does not say"),
+        (CLEAN + "4,1,2,3", "line 4 starts again in row 5"),
+        (CLEAN.replace(".", ","), "more cells"),
+        ("line\tx_nm\ty_nm\tz_nm\n1\t1,234\t2\t3\n", "decimals or thousands"),
+        ("line,x_nm,y_nm,z_nm,x_nm\n", "two columns"),
+    ],
+)
+def test_what_is_unclear_is_named(read, content, cause):
+    with pytest.raises(InputError, match=cause):
+        read(content)
+
+
+def test_names_in_place_of_ids_are_kept(read):
+    lines = read(CLEAN.replace("\n4,", "\nMT a,").replace("\n9,", "\nMT b,"))
+    assert lines.attributes["name"].tolist() == ["MT a", "MT b"]
+
+
+def test_the_columns_and_no_formula(tmp_path):
+    labels = ["=cmd()", "+1", "-2", "@x", "\t=1", "plain"]
+    write_lines(tmp_path / "a.csv", Lines.from_paths([[[3, 2, -1]]] * 6, attributes={"=label": labels}))
+    with (tmp_path / "a.csv").open(newline="") as file:
+        header, *rows = csv.reader(file)
+    assert header == ["line", "x_nm", "y_nm", "z_nm", "'=label"] and list(map(float, rows[1][:4])) == [1, -1, 2, 3]
+    assert [row[4] for row in rows] == ["'" + label for label in labels[:5]] + ["plain"]
+    write_lines(tmp_path / "a.csv", Lines())
+    assert (tmp_path / "a.csv").read_text() == "line,x_nm,y_nm,z_nm\n"
+    write_lines(tmp_path / "a.csv", Lines.from_paths([[[3, 2, 1]]]), options=WriteOptions(tardis=True))
+    assert (tmp_path / "a.csv").read_text() == "IDs,X [A],Y [A],Z [A]\n0,10.00,20.00,30.00\n"
+
+
+def test_our_file_after_a_spreadsheet(tmp_path, rich):
+    """A line is deleted, a label typed on one row only, a column added, and all saved the German way."""
+    path = tmp_path / "a.csv"
+    write_lines(path, rich)
+    with path.open(newline="") as file:
+        rows = [row for row in csv.DictReader(file) if row["line"] != "7"]
+    for row in rows:
+        row |= {"label": "", "note": "", "checked": "TRUE"}
+    rows[1] |= {"label": "kinetochore", "note": "look again"}
+    with path.open("w", newline="", encoding="utf-8-sig") as file:
+        writer = csv.DictWriter(file, rows[0], delimiter=";")
+        writer.writeheader()
+        writer.writerows({name: cell.replace(".", ",") for name, cell in row.items()} for row in rows)
+    back, kept = read_lines(path), rich.take([0, 2])
+    np.testing.assert_allclose(back.packed.points, kept.packed.points)
+    np.testing.assert_equal(
+        back.attributes, {**kept.attributes, "label": ["kinetochore", ""], "note": ["look again", ""]}
+    )
+    np.testing.assert_equal(back.end_attributes, kept.end_attributes)
+    np.testing.assert_equal(back.point_attributes, kept.point_attributes)
+    assert back.marks == rich.marks and len(back.outlines) == 1 and back.next_id == 20
+
+
+def test_a_filtered_file_keeps_its_outline_and_a_moved_one_does_not(tmp_path, rich):
+    path, paths = tmp_path / "a.csv", np.random.default_rng(0).uniform(0, 900, (2000, 2, 3))
+    write_lines(path, Lines.from_paths(paths, outlines=rich.outlines))
+    header, *rows = path.read_text().splitlines()
+    path.write_text("\n".join([header, *rows[1000:1400]]))
+    assert len(read_lines(path).outlines) == 1
+    path.write_text("\n".join([header.replace("_nm", "_um"), *rows]))
+    assert not read_lines(path).outlines
