@@ -77,7 +77,7 @@ def _evidence(rays: Rays, point: Floats) -> tuple[float, Rows]:
 def _diverse(headings: Floats) -> bool:
     """Say whether directions fan out, unlike those of a few bundles that happen to meet."""
     alike = np.count_nonzero(headings @ headings.T > np.cos(np.radians(10))) - len(headings)
-    return alike < 0.12 * len(headings) * (len(headings) - 1)
+    return int(alike) < 0.12 * len(headings) * (len(headings) - 1)
 
 
 def _converged(rays: Rays, point: Floats) -> Floats:
@@ -118,7 +118,8 @@ def find_asters(rays: Rays, near_nm: Sequence[Floats], rng: np.random.Generator)
     """Return the points that lines radiate from: one near each of `near_nm` if there is one, or else all."""
     left = rays.take(rng.permutation(np.flatnonzero(rays.headings[:, 0].any(axis=1))))
     found: list[Floats] = []
-    for clicked in list(near_nm) or [None] * MOST_ASTERS:
+    searches: Sequence[None] = [None] * MOST_ASTERS
+    for clicked in near_nm or searches:
         if len(left) < FEWEST_LINES:
             break
         if clicked is None:

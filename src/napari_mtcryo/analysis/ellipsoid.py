@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit, ndtr
 
 from napari_mtcryo.analysis.distributions import Mask
@@ -72,12 +71,10 @@ def fit_ellipsoid(ends: Floats, origin_nm: Floats, region: Region, rng: np.rando
     leaves the data. So a stack that holds only part of the surface does not flatten it.
     """
     some = ends[rng.permutation(len(ends))[:_MOST_ENDS]]
-    rays = _Rays(some, origin_nm, region)
+    rough = _Rays(some[:600], origin_nm, region)
+    centre = rough.ellipsoid(rough.solve()[0]).centre_nm
+    rays = _Rays(some, centre if region.contains(centre[None])[0] else origin_nm, region)
     values, covariance = rays.solve()
-    centre = rays.ellipsoid(values).centre_nm
-    if region.contains(centre[None])[0]:
-        rays = _Rays(some, centre, region)
-        values, covariance = rays.solve()
     ellipsoid, scatter = rays.ellipsoid(values), rays.scale * _scatter(values)
     draws = [rays.ellipsoid(each) for each in rng.multivariate_normal(values, covariance, 100, method="eigh")]
     reaches = [np.linalg.norm(ellipsoid.directions @ each.directions.T * each.semi_axes_nm, axis=1) for each in draws]
@@ -128,7 +125,7 @@ class _Rays:
         """Say where a minus end is sure to be seen: clear of the faces, with room for a line beyond it."""
         points, up = self.origin + self.scale * distances[:, None] * rays, np.array([30.0, 0, 0])
         probes = points + self.clearance * np.array([120 * rays, *(np.broadcast_to(v, rays.shape) for v in (up, -up))])
-        return self.region.contains(probes.reshape(-1, 3)).reshape(3, -1).all(axis=0) | (self.clearance == 0)
+        return (self.region.contains(probes.reshape(-1, 3)).reshape(3, -1).sum(axis=0) == 3) | (self.clearance == 0)
 
     def _edge(self, limit: float) -> Floats:
         """Return how far each end could slide along its ray towards `limit` and still be seen."""
@@ -152,6 +149,7 @@ class _Rays:
 
     def solve(self) -> tuple[Floats, Floats]:
         """Return the most probable values and their covariance."""
+        from scipy.optimize import minimize
 
         def scores(values: Floats) -> tuple[Floats, Floats]:
             here = self.log_likelihoods(values)

@@ -1,5 +1,7 @@
 """Where a tracing goes wrong: against the search radius, against direction, and line by line."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -35,7 +37,7 @@ def _by_radius(comparison: Comparison, progress: Progress) -> Chapter:
         "Search radius (nm)",
         _SHARE,
         radii,
-        {"Missed": 100 * missed, "False": 100 * false, "Reference near another of its lines": 100 * crowded},
+        {"Missed": 100 * missed, "False": 100 * false, "Neighbours in the reference": 100 * crowded},
         "A sound radius lies where the errors have levelled off and neighbouring lines are not yet confused.",
         {"Radius used": radius},
     )
@@ -44,8 +46,8 @@ def _by_radius(comparison: Comparison, progress: Progress) -> Chapter:
 
 
 def _by_direction(comparison: Comparison) -> Chapter:
-    angles = {"azimuth": np.linspace(0, 180, 13), "elevation": np.linspace(0, 90, 10)}
-    columns: dict[str, dict[str, Floats]] = {
+    angles = {"azimuth": np.arange(0.0, 181, 15), "elevation": np.arange(0.0, 91, 10)}
+    columns: dict[str, dict[str, Any]] = {
         angle: {"from_deg": edges[:-1], "to_deg": edges[1:]} for angle, edges in angles.items()
     }
     for error, side, coverage in (("missed", "reference", comparison.reference), ("false", "found", comparison.found)):

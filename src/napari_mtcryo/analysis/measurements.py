@@ -1,7 +1,11 @@
 """Measure a network."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -11,12 +15,12 @@ from numpy.typing import ArrayLike
 from napari_mtcryo.analysis.centrosome import Centrosome, find_centrosomes
 from napari_mtcryo.analysis.line_measures import line_columns, lines_chapter
 from napari_mtcryo.analysis.neighbours import neighbours_chapter
-from napari_mtcryo.analysis.network import Network
+from napari_mtcryo.analysis.network import Network, Topic
 from napari_mtcryo.analysis.parameters import MeasureParameters
 from napari_mtcryo.analysis.shells import centrosome_chapter
 from napari_mtcryo.analysis.spindle import marked_poles, spindle_chapter
 from napari_mtcryo.analysis.track import Floats
-from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.errors import Cancelled, InputError
 from napari_mtcryo.core.findings import Chapter, summary_of
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.progress import Progress, Step, part, silent
@@ -51,6 +55,41 @@ def _positions(points: Sequence[ArrayLike], what: str) -> list[Floats]:
     return positions
 
 
+@contextmanager
+def _beside(work: Callable[[Progress], Topic], progress: Progress) -> Iterator[tuple[Future[Topic], Progress]]:
+    """Do work in a thread while the block runs, each as half of the progress. Leaving the block stops the work."""
+    fractions, left = [0.0, 0.0], Event()
+
+    def report(half: int, step: Step) -> None:
+        if left.is_set():
+            raise Cancelled
+        fractions[half] = step.fraction
+        progress(Step(step.stage, sum(fractions) / 2))
+
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            yield pool.submit(work, partial(report, 0)), partial(report, 1)
+        finally:
+            left.set()
+
+
+def _structures(
+    network: Network, centres: list[Floats], poles: list[Floats], progress: Progress
+) -> tuple[list[Topic], list[Centrosome], list[Floats]]:
+    """Measure the centrosomes and the spindle, and return the poles that were used."""
+    topics: list[Topic] = []
+    centrosomes: list[Centrosome] = []
+    if network.parameters.centrosome or centres:
+        centrosomes, remarks = find_centrosomes(network, centres, part(progress, 0, 0.6))
+        topics.append(centrosome_chapter(network, centrosomes, remarks, part(progress, 0.6, 0.85)))
+    fitted = [each.centre_nm for each in centrosomes] if len(centrosomes) == 2 else []
+    sources = {"as given": poles, "as marked": marked_poles(network.lines), "taken from the centrosomes": fitted}
+    source = next((name for name, points in sources.items() if points), "as given")
+    topics.append(spindle_chapter(network, sources[source], source, part(progress, 0.85, 1)))
+    progress(Step("Measuring neighbours", 1))
+    return topics, centrosomes, sources[source]
+
+
 def measure(
     lines: Lines,
     parameters: MeasureParameters | None = None,
@@ -70,17 +109,11 @@ def measure(
         raise InputError(f"A spindle needs two poles, not {len(poles)}.")
     progress(Step("Measuring lines", 0))
     network = Network(lines, parameters)
-    table = line_columns(network)
-    topics: list[tuple[Chapter, dict[str, Any]]] = []
-    centrosomes: list[Centrosome] = []
-    if parameters.centrosome or centres:
-        centrosomes, remarks = find_centrosomes(network, centres, part(progress, 0.1, 0.3))
-        topics.append(centrosome_chapter(network, centrosomes, remarks, part(progress, 0.3, 0.4)))
-    fitted = [each.centre_nm for each in centrosomes] if len(centrosomes) == 2 else []
-    sources = {"as given": poles, "as marked": marked_poles(lines), "taken from the centrosomes": fitted}
-    source = next((name for name, points in sources.items() if points), "as given")
-    topics.append(spindle_chapter(network, sources[source], source, part(progress, 0.4, 0.5)))
-    topics.append(neighbours_chapter(network, part(progress, 0.5, 1)))
+    # The search for neighbours is compiled and lets go of the interpreter, so the rest runs beside it.
+    with _beside(partial(neighbours_chapter, network), progress) as (neighbours, own_progress):
+        table = line_columns(network)
+        topics, centrosomes, poles = _structures(network, centres, poles, own_progress)
+        topics.append(neighbours.result())
     table = table.assign(**{name: values for _, columns in topics for name, values in columns.items()})
     chapters = [lines_chapter(network, table), *(chapter for chapter, _ in topics)]
-    return Measurements(lines, parameters, chapters, centrosomes, sources[source])
+    return Measurements(lines, parameters, chapters, centrosomes, poles)

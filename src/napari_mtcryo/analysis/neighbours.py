@@ -1,24 +1,23 @@
 """How near lines lie to one another: spacings against a randomised control, and contacts."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from napari_mtcryo.analysis.distributions import counted, edges_for, histogram
-from napari_mtcryo.analysis.network import Network
+from napari_mtcryo.analysis.network import Network, Topic
 from napari_mtcryo.analysis.proximity import SegmentIndex, TooCrowded
 from napari_mtcryo.analysis.track import Floats, Pieces, Track
 from napari_mtcryo.core.findings import Chapter, Plot, Spans
 from napari_mtcryo.core.geometry import unit
 from napari_mtcryo.core.lines import Packed
-from napari_mtcryo.core.progress import Progress, part
+from napari_mtcryo.core.progress import Progress, Step, part
 
 
 def spacings(index: SegmentIndex, progress: Progress) -> tuple[Pieces, Floats]:
     """Return short pieces of all lines, and the distance from the middle of each to the nearest other line."""
-    samples = index.track.samples(20.0, most=250_000)
+    samples = index.track.samples(20.0, most=120_000)
     return samples, index.nearest(index.track.at(samples.middle), samples.rows, progress)
 
 
@@ -30,7 +29,7 @@ def shuffled(track: Track, reach_nm: float, seed: int) -> Track:
     rng = np.random.default_rng(seed)
     moves = unit(rng.normal(size=(len(track), 3))) * reach_nm * rng.random((len(track), 1)) ** (1 / 3)
     low, size = track.points.min(axis=0), np.maximum(np.ptp(track.points, axis=0), 1e-9)
-    points, offsets = track.resampled(50.0)
+    points, offsets = track.resampled(75.0)
     points += np.repeat(moves - low, np.diff(offsets), axis=0)
     return Track(Packed(low + size - np.abs(points % (2 * size) - size), offsets))
 
@@ -39,9 +38,9 @@ def _median(values: Floats, weights: Floats) -> float:
     return float(np.quantile(values, 0.5, weights=weights + 1e-12, method="inverted_cdf"))
 
 
-def _spacing(network: Network, index: SegmentIndex, progress: Progress) -> tuple[Chapter, dict[str, Any]]:
+def _spacing(network: Network, index: SegmentIndex, progress: Progress) -> Topic:
     parameters = network.parameters
-    samples, measured = spacings(index, part(progress, 0, 0.3))
+    samples, measured = spacings(index, part(progress, 0, 0.4))
     control_index = SegmentIndex(shuffled(network.track, parameters.shuffle_nm, parameters.seed))
     control_samples, control = spacings(control_index, part(progress, 0.7, 1))
     sets = {"measured": (measured, samples.length_nm), "control": (control, control_samples.length_nm)}
@@ -68,7 +67,7 @@ def _spacing(network: Network, index: SegmentIndex, progress: Progress) -> tuple
     return Chapter("", [statement], summary, [plot], {"spacings": table}), {"spacing_nm": per_line}
 
 
-def _contacts(network: Network, index: SegmentIndex, progress: Progress) -> tuple[Chapter, dict[str, Any]]:
+def _contacts(network: Network, index: SegmentIndex, progress: Progress) -> Topic:
     reach, track = network.parameters.contact_nm, network.track
     try:
         pieces, others, cosine = index.overlaps(index, reach, progress)
@@ -103,13 +102,13 @@ def _contacts(network: Network, index: SegmentIndex, progress: Progress) -> tupl
     return Chapter("", [statement], summary, plots, {"contacts": table}), columns
 
 
-def neighbours_chapter(network: Network, progress: Progress) -> tuple[Chapter, dict[str, Any]]:
-    """Return the chapter, and its columns for the table of lines."""
+def neighbours_chapter(network: Network, progress: Progress) -> Topic:
     if len(network) < 2 or not network.track.length_nm:
         return Chapter("Neighbours", ["Spacings and contacts need at least two lines."], {"neighbours": None}), {}
+    progress(Step("Measuring neighbours", 0))
     index = SegmentIndex(network.track)
-    spacing, spacing_columns = _spacing(network, index, part(progress, 0.1, 0.6))
-    contacts, contact_columns = _contacts(network, index, part(progress, 0.6, 1))
+    spacing, spacing_columns = _spacing(network, index, part(progress, 0.1, 0.45))
+    contacts, contact_columns = _contacts(network, index, part(progress, 0.45, 1))
     chapter = Chapter(
         "Neighbours",
         [*spacing.statements, *contacts.statements],

@@ -1,6 +1,7 @@
 """Lines with what every measure needs to know of them, worked out once."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -8,8 +9,12 @@ from napari_mtcryo.analysis.distributions import Mask
 from napari_mtcryo.analysis.parameters import MeasureParameters
 from napari_mtcryo.analysis.region import Region, region_of
 from napari_mtcryo.analysis.track import Floats, Rows, Track
+from napari_mtcryo.core.findings import Chapter
 from napari_mtcryo.core.lines import Lines, Packed
 from napari_mtcryo.core.outline import Outline
+
+Topic = tuple[Chapter, dict[str, Any]]
+"""A chapter, and its columns for the table of lines."""
 
 
 class Network:

@@ -38,11 +38,13 @@ class SegmentIndex:
         self.pieces = track.segments().shorter_than(track.step_nm(_LONGEST_SEGMENT_NM, 2_000_000))
         self.ends = track.at(np.c_[self.pieces.start, self.pieces.stop])
         count = len(self.ends)
-        order = np.arange(count)
+        codes = np.empty(count, np.int64)
+        kernels.morton_codes(self.ends, codes)
+        order = np.argsort(codes)
         # Pages that the tree does not reach are never touched, and so cost no memory.
         boxes, nodes = np.empty((2 * count + 1, 2, 3)), np.empty((2 * count + 1, 3), np.int64)
-        sorted_ends = self.ends.copy()
-        used = kernels.build_tree(sorted_ends, order, boxes, nodes)
+        sorted_ends = self.ends.take(order, axis=0)
+        used = kernels.build_tree(sorted_ends, codes[order], boxes, nodes)
         self._tree = boxes[:used], nodes[:used], sorted_ends, self.pieces.rows[order]
 
     def nearest(self, points_nm: Floats, own_rows: Rows | None = None, progress: Progress = silent) -> Floats:

@@ -10,40 +10,60 @@ from napari_mtcryo.analysis.track import Floats, Rows
 from napari_mtcryo.core.compiled import kernel
 
 _LEAF = 8
-_DEPTH = 3200  # each level halves a width, which can happen about 1050 times on each axis before it is below 1e-6
+_DEPTH = 128  # 63 levels for the bits of a code, and 63 more for halving segments that share one
 
 
 @kernel
-def build_tree(ends: Floats, order: Rows, boxes: Floats, nodes: Rows) -> int:
-    """Sort `ends` and `order` in place, fill the tree, and return its number of nodes."""
+def morton_codes(ends: Floats, codes: Rows) -> None:
+    """Number each segment's middle along a Z-order curve through a cube round them all."""
+    low, high = np.inf, -np.inf
+    for k in range(len(ends)):
+        for axis in range(3):
+            low, high = min(low, ends[k, 0, axis] + ends[k, 1, axis]), max(high, ends[k, 0, axis] + ends[k, 1, axis])
+    scale = (2**21 - 1) / max(high - low, 1.0)
+    for k in range(len(ends)):
+        code = 0
+        for axis in range(3):
+            bits = int((ends[k, 0, axis] + ends[k, 1, axis] - low) * scale)
+            bits = (bits | bits << 32) & 0x1F00000000FFFF  # spread 21 bits to every third place
+            bits = (bits | bits << 16) & 0x1F0000FF0000FF
+            bits = (bits | bits << 8) & 0x100F00F00F00F00F
+            bits = (bits | bits << 4) & 0x10C30C30C30C30C3
+            code = code << 1 | (bits | bits << 2) & 0x1249249249249249
+        codes[k] = code
+
+
+@kernel
+def build_tree(ends: Floats, codes: Rows, boxes: Floats, nodes: Rows) -> int:
+    """Fill the tree over segments in the order of their codes, and return its number of nodes."""
     nodes[0, 0], nodes[0, 1], used, node = 0, len(ends), 1, 0
     while node < used:
         first, stop = nodes[node, 0], nodes[node, 1]
-        widest, width, split = 0, 0.0, 0.0
-        for axis in range(3):
-            low, high, least, most = np.inf, -np.inf, np.inf, -np.inf
-            for k in range(first, stop):
-                a, b = ends[k, 0, axis], ends[k, 1, axis]
-                low, high = min(low, min(a, b)), max(high, max(a, b))
-                least, most = min(least, a + b), max(most, a + b)
-            boxes[node, 0, axis], boxes[node, 1, axis] = low, high
-            if most - least > width:
-                widest, width, split = axis, most - least, (least + most) / 2
         nodes[node, 2] = 0
-        if stop - first > _LEAF and width > 1e-6:
-            middle = first
-            for k in range(first, stop):
-                if ends[k, 0, widest] + ends[k, 1, widest] < split:
-                    order[k], order[middle] = order[middle], order[k]
-                    for end in range(2):
-                        for axis in range(3):
-                            ends[k, end, axis], ends[middle, end, axis] = ends[middle, end, axis], ends[k, end, axis]
-                    middle += 1
-            if first < middle < stop:
-                nodes[node, 2] = used
-                nodes[used, 0], nodes[used, 1], nodes[used + 1, 0], nodes[used + 1, 1] = first, middle, middle, stop
-                used += 2
+        if stop - first > _LEAF:
+            low, middle = first, stop - 1
+            if codes[low] == codes[middle]:
+                middle = (first + stop) // 2
+            else:
+                while middle - low > 1:  # find where the highest bit that differs changes
+                    probe = (low + middle) // 2
+                    if codes[probe] ^ codes[first] < codes[probe] ^ codes[stop - 1]:
+                        low = probe
+                    else:
+                        middle = probe
+            nodes[node, 2] = used
+            nodes[used, 0], nodes[used, 1], nodes[used + 1, 0], nodes[used + 1, 1] = first, middle, middle, stop
+            used += 2
         node += 1
+    for node in range(used - 1, -1, -1):
+        child = nodes[node, 2]
+        parts, first, stop = (boxes, child, child + 2) if child else (ends, nodes[node, 0], nodes[node, 1])
+        for axis in range(3):
+            least, most = np.inf, -np.inf
+            for k in range(first, stop):
+                a, b = parts[k, 0, axis], parts[k, 1, axis]
+                least, most = min(least, min(a, b)), max(most, max(a, b))
+            boxes[node, 0, axis], boxes[node, 1, axis] = least, most
     return used
 
 

@@ -44,7 +44,7 @@ class Sections:
 
     def cuts(self, ends: Floats, margin_nm: float) -> Mask:
         probes = ends + margin_nm * np.r_[np.eye(3), -np.eye(3)][:, None]
-        return ~self.contains(probes.reshape(-1, 3)).reshape(6, -1).all(axis=0)
+        return self.contains(probes.reshape(-1, 3)).reshape(6, -1).sum(axis=0) < 6
 
 
 class Hull:

@@ -9,7 +9,7 @@ import pandas as pd
 from napari_mtcryo.analysis.centrosome import Centrosome, xyz_text
 from napari_mtcryo.analysis.distributions import below_and_above, counted, spread
 from napari_mtcryo.analysis.ellipsoid import Ellipsoid, sphere_points
-from napari_mtcryo.analysis.network import Network
+from napari_mtcryo.analysis.network import Network, Topic
 from napari_mtcryo.analysis.region import Region
 from napari_mtcryo.analysis.track import Floats, Track
 from napari_mtcryo.core.findings import Chapter, Plot, Spans
@@ -125,8 +125,8 @@ def _statements(number: int, centrosome: Centrosome) -> list[str]:
 
 def centrosome_chapter(
     network: Network, centrosomes: Sequence[Centrosome], remarks: Sequence[str], progress: Progress
-) -> tuple[Chapter, dict[str, Any]]:
-    """Return the chapter, and its columns for the table of lines."""
+) -> Topic:
+    """Describe the centrosomes, or say that there are none. `remarks` are as `find_centrosomes` gives them."""
     fits = [centrosome.summary() for centrosome in centrosomes]
     summary: dict[str, Any] = {"centrosome": fits[0] if fits else None, "centrosomes": fits}
     if not centrosomes:

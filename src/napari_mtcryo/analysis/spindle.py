@@ -9,7 +9,7 @@ import pandas as pd
 
 from napari_mtcryo.analysis.distributions import below_and_above, counted, described, edges_for, histogram
 from napari_mtcryo.analysis.fibres import FIBRE_NAME, fibre_profile, fibres_of, right_handed_angle
-from napari_mtcryo.analysis.network import Network
+from napari_mtcryo.analysis.network import Network, Topic
 from napari_mtcryo.analysis.track import Floats, Rows, Track
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.findings import Chapter, Plot, Spans
@@ -148,10 +148,8 @@ def _fibre_plots(fibres: Mapping[str, Rows], table: pd.DataFrame) -> list[Plot]:
     return plots
 
 
-def spindle_chapter(
-    network: Network, poles_nm: Sequence[Floats], source: str, progress: Progress
-) -> tuple[Chapter, dict[str, Any]]:
-    """Return the chapter, and its columns for the table of lines. `source` says where the poles came from."""
+def spindle_chapter(network: Network, poles_nm: Sequence[Floats], source: str, progress: Progress) -> Topic:
+    """Measure the spindle, or say why not. `source` says where the poles came from."""
     if not len(poles_nm) or not len(network):
         why = "There are no lines." if len(poles_nm) else "No two poles were given or marked as Pole1 and Pole2."
         return Chapter("Spindle", [f"{why} The spindle was not measured."], {"spindle": None}), {}

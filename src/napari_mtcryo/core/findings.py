@@ -75,13 +75,3 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     return None if isinstance(value, float) and not np.isfinite(value) else value
-
-
-_UNITS = {"deg_per_um": "°/µm", "per_um": "1/µm", "nm2": "nm²", "nm": "nm", "deg": "°"}
-
-
-def heading(column: str) -> str:
-    """Return "Mean length (nm)" for `mean_length_nm`."""
-    unit = next((unit for unit in _UNITS if column.endswith(f"_{unit}")), None)
-    words = column.removesuffix(f"_{unit}").replace("_", " ").capitalize()
-    return f"{words} ({_UNITS[unit]})" if unit else words

@@ -13,7 +13,8 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader
 
 from napari_mtcryo.core.errors import InputError
-from napari_mtcryo.core.findings import Chapter, heading, summary_of
+from napari_mtcryo.core.findings import Chapter, summary_of
+from napari_mtcryo.core.headings import heading
 from napari_mtcryo.core.progress import Progress, Step, silent
 from napari_mtcryo.io.files import refuse_overwriting, replacing
 from napari_mtcryo.io.plots import plot_svg

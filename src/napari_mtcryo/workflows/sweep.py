@@ -81,7 +81,7 @@ def sweep(
     rows, shares = [], np.linspace(0.4, 1, len(thresholds) + 1)
     for k, threshold in enumerate(thresholds):
         trying = start.model_copy(update={"seed_threshold": threshold, "shortest_nm": cuts[0][1]})
-        traced = tracing.trace_field(source, trying, None, part(progress, *shares[k : k + 2], f"Trial {k + 1}: "))
+        traced = tracing.trace_field(source, trying, None, part(progress, shares[k], shares[k + 1], f"Trial {k + 1}: "))
         lines = traced.candidates
         confident = {sensitivity: np.isin(lines.ids, traced.select(sensitivity).ids) for sensitivity in dict(cuts)}
         choices = (confident[sensitivity] & (lines.lengths_nm >= shortest) for sensitivity, shortest in cuts)

@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QCheckBox, QPushButton, QSpinBox
 
 from napari_mtcryo import analysis
 from napari_mtcryo.analysis import MeasureParameters
-from napari_mtcryo.core.findings import heading
+from napari_mtcryo.core.headings import heading
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.progress import Progress
 from napari_mtcryo.gui.dock import Dock, LayerChoice, folded

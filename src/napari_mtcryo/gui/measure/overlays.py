@@ -32,7 +32,7 @@ class Overlays:
     def _add(self, add: Any, source: Any, role: str, data: Any, **options: Any) -> Any:
         self.remove(source, role)
         metadata = options.get("metadata", {}) | {DERIVED: (source.unique_id, role)}
-        layer = add(data, **{**LAYER_PLACEMENT, **options, "name": f"{role} of {source.name}", "metadata": metadata})
+        layer = add(data, **{**LAYER_PLACEMENT, **options, "name": f"{role}: {source.name}", "metadata": metadata})
         if source in self._viewer.layers:
             self._viewer.layers.selection.active = source
         return layer
@@ -56,8 +56,8 @@ class Overlays:
         if (layer := self.find(source, "ellipsoid")) is not None and len(layer.vertices) == len(vertices):
             layer.vertices = vertices
         else:
-            looks = {"colormap": "cyan", "contrast_limits": (0, 1), "opacity": 0.45, "shading": "none"}
-            self._add(self._viewer.add_surface, source, "ellipsoid", mesh, **looks)
+            looks = {"colormap": "magenta", "contrast_limits": (0, 1), "opacity": 0.3, "shading": "none"}
+            self._add(self._viewer.add_surface, source, "ellipsoid", mesh, **looks, blending="translucent_no_depth")
 
     def stretches(self, source: Any, role: str, lines: Lines, colour: tuple[float, float, float]) -> None:
         """Show lines in one colour, over the lines that they are part of."""

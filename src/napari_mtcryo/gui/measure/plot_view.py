@@ -63,8 +63,9 @@ class PlotView(pg.PlotWidget):
             label = {"position": 0.5, "color": _TEXT, "rotateAxis": (1, 0), "anchor": (0.5, 1)}
             self.addItem(pg.InfiniteLine(at, pen=dashes, label=name, labelOpts=label))
         self._legend.setVisible(len(plot.series) > 1)
-        self.setLabel("bottom", plot.x_label, color=_TEXT)
-        self.setLabel("left", plot.y_label, color=_TEXT)
+        for side, text in (("bottom", plot.x_label), ("left", plot.y_label)):
+            self.setLabel(side, text, color=_TEXT)
+            self.getAxis(side).resizeEvent()  # only this centres a new label
         top = max(np.nan_to_num(values).max() for values in plot.series.values())
         self.setRange(xRange=(plot.x[0], plot.x[-1]), yRange=(0, 1.1 * top or 1), padding=0.02)
         self._range.hide()

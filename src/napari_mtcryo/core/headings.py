@@ -1,0 +1,10 @@
+"""The names of fields and columns, as people read them."""
+
+_UNITS = {"deg_per_um": "°/µm", "per_um": "1/µm", "nm2": "nm²", "nm": "nm", "deg": "°", "angstrom": "Å", "gb": "GB"}
+
+
+def heading(name: str) -> str:
+    """Return "Mean length (nm)" for `mean_length_nm`."""
+    unit = next((unit for unit in _UNITS if name.endswith(f"_{unit}")), None)
+    words = name.removesuffix(f"_{unit}").replace("_", " ").capitalize()
+    return f"{words} ({_UNITS[unit]})" if unit else words
