@@ -1,0 +1,5 @@
+"""Initial 3D models from 2D class averages. The names in `__init__.pyi` load when they are first used."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

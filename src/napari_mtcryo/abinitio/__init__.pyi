@@ -1,0 +1,11 @@
+from .align import Alignment as Alignment
+from .align import align_maps as align_maps
+from .build import Preview as Preview
+from .build import Stop as Stop
+from .build import initial_model as initial_model
+from .deconvolution import deconvolve as deconvolve
+from .deconvolution import deconvolve_particles as deconvolve_particles
+from .fit_map import fit_atoms as fit_atoms
+from .parameters import InitialModelParameters as InitialModelParameters
+from .result import InitialModel as InitialModel
+from .rotations import pose_errors_deg as pose_errors_deg

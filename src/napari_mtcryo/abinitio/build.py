@@ -1,0 +1,89 @@
+"""Build an initial model from class averages."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from threadpoolctl import threadpool_limits
+
+from napari_mtcryo.abinitio import refine, schedule
+from napari_mtcryo.abinitio.ensemble import summarise
+from napari_mtcryo.abinitio.parameters import InitialModelParameters
+from napari_mtcryo.abinitio.problem import Moment, Problem
+from napari_mtcryo.abinitio.result import NOT_CHOSEN, InitialModel
+from napari_mtcryo.abinitio.search import search
+from napari_mtcryo.core.atoms import PseudoAtoms
+from napari_mtcryo.core.classes import ClassAverages
+from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.progress import Progress, Step, silent
+from napari_mtcryo.core.volume import Volume
+
+log = logging.getLogger(__name__)
+
+
+class Preview(NamedTuple):
+    """What a progress callback is shown."""
+
+    atoms: PseudoAtoms
+    log_posterior: float
+
+
+class Stop(Exception):
+    """Raised by a progress callback to end the run and keep the state that it has reached."""
+
+
+def initial_model(
+    classes: ClassAverages,
+    parameters: InitialModelParameters | None = None,
+    *,
+    chosen: Iterable[int] | None = None,
+    start: Volume | None = None,
+    prior: Volume | None = None,
+    progress: Progress = silent,
+) -> InitialModel:
+    """Return a map, the classes' poses and how certain they are.
+
+    `chosen` numbers the classes to use, from 0. The search begins at the map `start`, and forgets it. The map `prior`
+    keeps drawing the atoms towards its density.
+    """
+    every = set(range(len(classes)))
+    chosen = every if chosen is None else set(chosen)
+    if chosen - every:
+        raise InputError(f"class {max(chosen - every) + 1} was chosen, but they are numbered 1 to {len(classes)}.")
+    left_out = every - chosen
+    states, finished = [], True
+    with threadpool_limits(1):  # the work is shared out between threads here, in pieces too small for BLAS to split
+        problem = Problem(
+            classes, parameters or InitialModelParameters(), start, prior, dict.fromkeys(left_out, NOT_CHOSEN)
+        )
+        for moment in _moments(problem):
+            states += [moment.state] * moment.is_sample
+            try:
+                preview = Preview(moment.state.atoms(problem.group, problem.width_nm), moment.log_posterior)
+                progress(Step(moment.stage, moment.fraction, preview))
+            except Stop:
+                finished = False
+                break
+        model = summarise(problem, states or [moment.state], moment.used, finished)
+    for note in model.notes():
+        log.info("%s", note)
+    for doubt in model.doubts:
+        log.warning("%s", doubt)
+    return model
+
+
+def _moments(problem: Problem) -> Iterator[Moment]:
+    given = problem.parameters
+    if given.method == "paper":
+        state = yield from schedule.initial_stage(problem, 0.3)
+        atoms = problem.per_unit(given.atoms or schedule.ATOMS)
+        yield from schedule.refinement_stage(problem, state, atoms, given.steps or schedule.STEPS, 0.3)
+        return
+    state, posed = yield from search(problem, 0.5)
+    fit = yield from refine.polish(problem, state, posed, 0.5, 0.6)
+    if given.method == "gibbs":
+        yield from schedule.refinement_stage(
+            problem, fit.state, len(fit.state.positions), given.steps or refine.STEPS, 0.6
+        )
+    else:
+        yield from refine.sample(problem, fit, 0.6)

@@ -1,0 +1,63 @@
+"""Grids of directions, and distances between poses. Matrices act on zyx vectors."""
+
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial.transform import Rotation
+
+from napari_mtcryo.core.atoms import OTHER_HAND
+from napari_mtcryo.core.symmetry import point_group
+
+Array = NDArray[np.float64]
+
+
+def random_rotations(count: int, rng: np.random.Generator) -> Array:
+    return Rotation.random(count, rng).as_matrix()
+
+
+@cache
+def hemisphere(count: int) -> Array:
+    """Return (count, 3, 3) rotations whose directions of view, the first rows, cover half the sphere evenly."""
+    height, turn = (np.arange(count) + 0.5) / count, np.arange(count) * np.pi * (3 - 5**0.5)
+    radius = np.sqrt(1 - height**2)
+    view = np.column_stack([height, radius * np.sin(turn), radius * np.cos(turn)])
+    across = np.column_stack([np.zeros(count), np.cos(turn), -np.sin(turn)])
+    return np.stack([view, across, np.cross(view, across)], 1)
+
+
+def sphere(count: int) -> Array:
+    """Return the views of `hemisphere(count // 2)`, then the same from behind, which reverses y."""
+    return np.concatenate([hemisphere(count // 2), hemisphere(count // 2) * np.array([-1, -1, 1])[:, None]])
+
+
+def in_plane(angles: Array) -> Array:
+    """Return the rotations that turn an image by these angles, in radians from x towards y."""
+    return Rotation.from_rotvec(np.outer(angles, [-1, 0, 0])).as_matrix()
+
+
+def nearest_rotation(matrices: Array) -> Array:
+    left, _, right = np.linalg.svd(matrices)
+    left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]
+    return left @ right
+
+
+def angles_deg(first: Array, second: Array) -> Array:
+    """Return the angles between rotations, which broadcast."""
+    return np.degrees(2 * np.arcsin(np.minimum(np.linalg.norm(first - second, axis=(-2, -1)) / 8**0.5, 1)))
+
+
+def pose_errors_deg(found: Array, truth: Array, symmetry: str = "C1") -> Array:
+    """Return the angle between each pair of poses, in the frame and hand that suit most of them."""
+    mates = truth[:, None] @ point_group(symmetry)
+    best = np.full(len(found), 180.0)
+    for poses in (found, OTHER_HAND @ found):
+        frames = poses.transpose(0, 2, 1) @ truth
+        frame = min(frames[:12], key=lambda one: np.median(angles_deg((poses @ one)[:, None], mates).min(1)))
+        for _ in range(3):
+            angles = angles_deg((poses @ frame)[:, None], mates)
+            errors, nearest = angles.min(1), mates[np.arange(len(mates)), angles.argmin(1)]
+            close = errors <= 3 * np.median(errors) + 1e-6
+            frame = nearest_rotation((poses.transpose(0, 2, 1) @ nearest)[close].sum(0))
+        best = min(best, errors, key=np.mean)
+    return best

@@ -1,0 +1,1 @@
+"""The Initial model dock."""

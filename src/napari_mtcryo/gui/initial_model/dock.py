@@ -1,0 +1,221 @@
+"""The Initial model dock: choose classes, start, and watch the atoms settle."""
+
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+from napari.layers import Image
+from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QFileDialog, QHBoxLayout, QWidget
+
+from napari_mtcryo import abinitio
+from napari_mtcryo.abinitio.parameters import InitialModelParameters, SaveOptions
+from napari_mtcryo.core.classes import ClassAverages
+from napari_mtcryo.core.errors import MissingVoxelSize
+from napari_mtcryo.core.progress import Progress, Step
+from napari_mtcryo.core.volume import Volume
+from napari_mtcryo.gui.dock import Dock, LayerChoice, folded
+from napari_mtcryo.gui.form import ParameterForm
+from napari_mtcryo.gui.initial_model.layers import RunLayers
+from napari_mtcryo.gui.initial_model.panels import Panels
+from napari_mtcryo.gui.initial_model.source import CLASS_FILE, ClassChoice
+from napari_mtcryo.gui.volumes import image_layer_data, volume_of
+from napari_mtcryo.io.class_stacks import ClassFile, read_classes
+
+_REDRAW_MS = 150
+
+
+def _is_map(layer: Any) -> bool:
+    return isinstance(layer, Image) and layer.ndim == 3 and len(set(layer.data.shape)) == 1
+
+
+class InitialModelDock(Dock):
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(napari_viewer)
+        self.model: abinitio.InitialModel | None = None
+        self.layers: RunLayers | None = None
+        self._stopping: threading.Event | None = None  # only while a model is being built
+        self._history: list[tuple[float, float, float]] = []
+        self._latest: abinitio.Preview | None = None
+
+        self.open_button = self.button(
+            "Open…", "Open a stack, or the STAR file of a 2D classification.", self._ask_open
+        )
+        self.choice = ClassChoice(self.viewer, self.open_button)
+        others = set(InitialModelParameters.model_fields) - {"symmetry"}
+        self.symmetry = ParameterForm(InitialModelParameters, leave_out=others)
+        self.options, self.saving = (
+            ParameterForm(InitialModelParameters, leave_out=["symmetry"]),
+            ParameterForm(SaveOptions),
+        )
+        self.start_map, self.prior_map = (LayerChoice(self.viewer, _is_map, "none") for _ in range(2))
+        self.start_map.setToolTip("A map to begin the search at.")
+        self.prior_map.setToolTip("A low-resolution map that the atoms are drawn towards throughout.")
+        self.options.layout().addRow("Start from", self.start_map)
+        self.options.layout().addRow("Prior", self.prior_map)
+        self.start_button = self.button("Start", "Build a model from the chosen classes.", self._start)
+        self.pause_button = self.button("Pause", "Hold the run, or let it go on.", self._toggle_pause)
+        self.stop_button = self.button(
+            "Stop and keep", "End the run, and keep the state that it has reached.", self._stop
+        )
+        self.hand_button = self.button(
+            "Other hand", "Mirror the model. The classes cannot tell which hand is right.", self._mirror
+        )
+        self.save_button = self.button("Save…", "Write the map, poses, atoms and picture to a folder.", self._ask_save)
+        self.panels = Panels()
+
+        self.column.addWidget(self.choice)
+        self.column.addWidget(self.symmetry)
+        self._add_row(self.start_button, self.pause_button, self.stop_button)
+        self.column.addWidget(self.panels)
+        self._add_row(self.hand_button, self.save_button)
+        self.column.addWidget(folded("Options", self.options, self.saving))
+
+        self._redraw = QTimer(self, interval=_REDRAW_MS)
+        self._redraw.timeout.connect(self._draw)
+        self.choice.stack.changed.connect(self._stack_changed)
+        self.jobs.busy_changed.connect(self._busy_changed)
+        self.panels.show_model(None)
+        self._stack_changed()
+
+    def _add_row(self, *widgets: QWidget) -> None:
+        row = QHBoxLayout()
+        for widget in widgets:
+            row.addWidget(widget)
+        self.column.addLayout(row)
+
+    def _stack_changed(self) -> None:
+        self._enable()
+        if not self.jobs.busy:
+            empty = self.choice.stack.layer is None
+            self.jobs.say(
+                "Open class averages, or try File > Open Sample > mtcryo."
+                if empty
+                else "Choose classes, and press Start."
+            )
+
+    def _busy_changed(self, busy: bool) -> None:
+        if not busy:
+            self._stopping = None
+            self._redraw.stop()
+            self.pause_button.setText("Pause")
+        self._enable()
+
+    def _enable(self) -> None:
+        idle = not self.jobs.busy
+        self.open_button.setEnabled(idle)
+        self.start_button.setEnabled(idle and self.choice.stack.layer is not None)
+        for button in (self.pause_button, self.stop_button):
+            button.setEnabled(self._stopping is not None)
+        for button in (self.hand_button, self.save_button):
+            button.setEnabled(idle and self.model is not None)
+
+    def _ask_open(self) -> None:
+        if name := QFileDialog.getOpenFileName(
+            self, "Open class averages", "", "Classes (*.mrcs *.mrc *.star);;All (*)"
+        )[0]:
+            self.open(Path(name))
+
+    def open(self, path: Path) -> None:
+        """Add a file's classes as a layer. Raw particles are deconvolved first."""
+        typed, parameters = self.choice.typed_angstrom(), self.options.value()
+
+        def work(progress: Progress) -> ClassFile:
+            from napari_mtcryo.workflows.initial_model import as_classes
+
+            try:
+                found = read_classes(path)
+            except MissingVoxelSize:
+                if typed is None:
+                    raise
+                found = read_classes(path, typed)
+            classes = as_classes(found.content, parameters, progress)
+            return ClassFile(classes, found.names if classes is found.content else [], found.files)
+
+        def done(found: ClassFile) -> None:
+            assert isinstance(found.content, ClassAverages)
+            data, options, _ = image_layer_data(Volume(found.content.images, found.content.pixel_size_nm), path.stem)
+            self.viewer.add_image(data, **options, metadata={CLASS_FILE: found})
+
+        self.jobs.start(work, done)
+
+    def _start(self) -> None:
+        classes, names, files = self.choice.classes()
+        parameters, chosen = self.options.value(symmetry=self.symmetry.value().symmetry), self.choice.gallery.chosen
+        start, prior = (
+            None if each.layer is None else volume_of(each.layer) for each in (self.start_map, self.prior_map)
+        )
+        stopping, began = threading.Event(), time.perf_counter()
+
+        def work(progress: Progress) -> "abinitio.InitialModel":
+            def report(step: Step) -> None:
+                progress(step)
+                if stopping.is_set():
+                    raise abinitio.Stop
+
+            return abinitio.initial_model(classes, parameters, chosen=chosen, start=start, prior=prior, progress=report)
+
+        def preview(latest: "abinitio.Preview") -> None:
+            self._latest = latest
+            self._history.append((time.perf_counter() - began, latest.log_posterior, 10 * latest.atoms.sigma_nm))
+
+        def done(model: "abinitio.InitialModel") -> None:
+            self._draw()
+            self._saved_with = names or classes, parameters, files
+            self.layers = layers
+            self._show(model)
+            self.panels.setCurrentWidget(self.panels.pairs)
+
+        if self.layers:
+            self.layers.hide()
+        layers = self._live = RunLayers(self.viewer, self.choice.stack.layer)
+        self._history, self._latest = [], None
+        self.panels.setCurrentIndex(0)
+        self.jobs.start(work, done, preview)
+        self._stopping = stopping
+        self._redraw.start()
+        self._enable()
+
+    def _draw(self) -> None:
+        if self._latest:
+            self.panels.show_history(self._history)
+            self._live.show_atoms(self._latest.atoms)
+            self._latest = None
+
+    def _toggle_pause(self) -> None:
+        pausing = self.pause_button.text() == "Pause"
+        self.jobs.pause(pausing)
+        self.pause_button.setText("Resume" if pausing else "Pause")
+
+    def _stop(self) -> None:
+        if self._stopping:
+            self._stopping.set()
+            self.jobs.pause(False)
+
+    def _show(self, model: "abinitio.InitialModel") -> None:
+        self.model = model
+        if self.layers:
+            self.layers.show_model(model)
+        self.panels.show_model(model)
+        self._enable()
+        self.jobs.say("\n".join([model.summary(), *model.doubts, *model.notes()]))
+
+    def _mirror(self) -> None:
+        if self.model:
+            self._show(self.model.mirrored())
+
+    def _ask_save(self) -> None:
+        if name := QFileDialog.getExistingDirectory(self, "Save the model in a folder"):
+            self.save(Path(name))
+
+    def save(self, folder: Path) -> None:
+        """Write the model as it is shown, as the command would."""
+        from napari_mtcryo.workflows.initial_model import save_model
+
+        model, saving, (source, parameters, files) = self.model, self.saving.value(), self._saved_with
+        assert model is not None
+        self.jobs.start(
+            lambda _: save_model(model, folder, source, parameters, saving, files),
+            lambda _: self.jobs.say(f"Written to {folder}."),
+        )

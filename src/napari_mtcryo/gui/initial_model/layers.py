@@ -1,0 +1,56 @@
+"""The layers of one run: its atoms as they move, and at the end its map and spread."""
+
+from typing import Any
+
+import numpy as np
+
+from napari_mtcryo import abinitio
+from napari_mtcryo.core.atoms import PseudoAtoms
+from napari_mtcryo.core.volume import Volume
+from napari_mtcryo.gui.lines import LAYER_PLACEMENT, UNIT_NM, fly_to
+from napari_mtcryo.gui.volumes import image_layer_data
+
+
+class RunLayers:
+    """A layer that the user deletes during the run stays deleted."""
+
+    def __init__(self, viewer: Any, stack: Any) -> None:
+        self._viewer, self._stack, self._name = viewer, stack, stack.name
+        self.atoms: Any = None
+        self._images: dict[str, Any] = {}
+
+    def show_atoms(self, atoms: PseudoAtoms) -> None:
+        data, size = atoms.positions_nm / UNIT_NM, 1.5 * atoms.sigma_nm / UNIT_NM
+        if self.atoms is None:
+            self._stack.visible = False
+            looks = {"face_color": "#4fa3e0", "border_width": 0, "shading": "spherical"}
+            self.atoms = self._viewer.add_points(
+                data, size=size, name=f"{self._name} atoms", **looks, **LAYER_PLACEMENT
+            )
+            self._viewer.dims.ndisplay = 3
+            fly_to(self._viewer, np.zeros(3), 3 * float(np.linalg.norm(atoms.positions_nm, axis=1).max()))
+        elif self.atoms in self._viewer.layers:
+            self.atoms.data, self.atoms.size = data, size
+
+    def show_model(self, model: "abinitio.InitialModel") -> None:
+        self.show_atoms(model.atoms)
+        if not self._images:
+            self.atoms.visible = False
+        # Twice the sampling of the ensemble's grid gives a smooth surface, whatever the classes' box.
+        grid = 2 * model.mean.shape[0], 5 * float(model.mean.voxel_size_nm[0])
+        density, suffix = model.map(*grid), "" if model.settled else " (not settled)"
+        self._show("spread", model.spread_map(*grid), visible=False, colormap="inferno")
+        self._show(f"model{suffix}", density, rendering="iso", iso_threshold=0.3 * float(density.data.max()))
+
+    def hide(self) -> None:
+        for layer in filter(None, [self.atoms, *self._images.values()]):
+            layer.visible = False
+
+    def _show(self, name: str, volume: Volume, **looks: Any) -> None:
+        if name in self._images:
+            self._images[name].data = volume.data
+            return
+        centred = Volume(volume.data, volume.voxel_size_nm, -(volume.shape[0] // 2) * volume.voxel_size_nm)
+        data, options, _ = image_layer_data(centred, f"{self._name} {name}")
+        options |= looks | {"contrast_limits": (0, float(data.max()) or 1), "metadata": {"mtcryo_derived": True}}
+        self._images[name] = self._viewer.add_image(data, **options)

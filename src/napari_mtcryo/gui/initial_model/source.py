@@ -1,0 +1,95 @@
+"""The choice of classes: a stack's layer, its pixel size, and a gallery."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from qtpy.QtWidgets import QFormLayout, QHBoxLayout, QLabel, QLineEdit, QPushButton, QWidget
+
+from napari_mtcryo.core.classes import MOST_CLASSES, ClassAverages
+from napari_mtcryo.core.errors import InputError, MissingVoxelSize
+from napari_mtcryo.gui.dock import LayerChoice, is_tomogram
+from napari_mtcryo.gui.initial_model.gallery import Gallery
+from napari_mtcryo.gui.volumes import volume_of
+from napari_mtcryo.io.class_picture import grey
+from napari_mtcryo.io.class_stacks import ClassFile, image_names
+
+CLASS_FILE = "mtcryo_class_file"
+"""The key of a layer's metadata under which the `ClassFile` lies that the dock opened it from."""
+
+
+def _is_stack(layer: Any) -> bool:
+    if not is_tomogram(layer):
+        return False
+    count, height, width = layer.data.shape
+    return height == width and count <= MOST_CLASSES
+
+
+class ClassChoice(QWidget):
+    def __init__(self, viewer: Any, open_button: QPushButton) -> None:
+        super().__init__()
+        self.stack = LayerChoice(viewer, _is_stack)
+        self.pixel_size = QLineEdit(toolTip="The size of a pixel in Å. Leave it empty to use the layer's own.")
+        self.gallery = Gallery(choosable=True)
+        self.gallery.setToolTip("Click a class to leave it out, or to take it in again.")
+        self.all_button, self.none_button, self._count = QPushButton("All"), QPushButton("None"), QLabel()
+        top, bottom, form = QHBoxLayout(), QHBoxLayout(), QFormLayout(self)
+        top.addWidget(self.stack, 1)
+        top.addWidget(open_button)
+        bottom.addWidget(self._count, 1)
+        bottom.addWidget(self.all_button)
+        bottom.addWidget(self.none_button)
+        form.setContentsMargins(0, 0, 0, 0)
+        form.addRow("Classes", top)
+        form.addRow("Pixel size (Å)", self.pixel_size)
+        form.addRow(self.gallery)
+        form.addRow(bottom)
+        self.all_button.clicked.connect(self.gallery.selectAll)
+        self.none_button.clicked.connect(self.gallery.clearSelection)
+        self.gallery.itemSelectionChanged.connect(self._recount)
+        self.stack.changed.connect(self._show_stack)
+        self._show_stack()
+
+    def _recount(self) -> None:
+        self._count.setText(f"{len(self.gallery.chosen)} of {self.gallery.count()} chosen")
+
+    def _show_stack(self) -> None:
+        layer = self.stack.layer
+        self.gallery.clear()
+        self.pixel_size.setPlaceholderText("")
+        if layer is not None:
+            images = layer.data[0] if layer.multiscale else layer.data
+            step = max(images.shape[1] // 96, 1)
+            pictures = (grey(images[number, ::step, ::step]) for number in range(images.shape[0]))
+            self.gallery.show_pictures(pictures, map(str, range(1, images.shape[0] + 1)))
+            self.gallery.selectAll()
+            self.pixel_size.clear()
+            try:
+                self.pixel_size.setPlaceholderText(f"{10 * volume_of(layer).voxel_size_nm[2]:.4g}")
+            except InputError:
+                self.pixel_size.setPlaceholderText("needed")
+        self._recount()
+
+    def typed_angstrom(self) -> float | None:
+        text = self.pixel_size.text().strip()
+        try:
+            return float(text.replace(",", ".")) if text else None
+        except ValueError:
+            raise InputError(f"The pixel size {text!r} is not a number. Give it in Å, such as 3.54.") from None
+
+    def classes(self) -> tuple[ClassAverages, list[str], list[Path]]:
+        """Return the whole stack, RELION's names of its images if it has a file, and the files behind it."""
+        layer, typed = self.stack.layer, self.typed_angstrom()
+        try:
+            volume = volume_of(layer, None if typed is None else typed / 10)
+        except MissingVoxelSize:
+            raise MissingVoxelSize(
+                "These classes do not state their pixel size. Fill it in, then press Start."
+            ) from None
+        opened: ClassFile | None = layer.metadata.get(CLASS_FILE)
+        shares = opened.content.shares if opened and isinstance(opened.content, ClassAverages) else None
+        classes = ClassAverages(volume.data, float(np.ravel(volume.voxel_size_nm)[2]), shares)
+        if opened:
+            return classes, opened.names, opened.files
+        path = layer.source.path
+        return (classes, image_names(path, len(classes)), [Path(path)]) if path else (classes, [], [])
