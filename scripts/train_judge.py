@@ -1,9 +1,10 @@
 """Remake `judge.npz`, the weights with which the tracer tells tubes from clutter. It sees simulated data only.
 
-    python scripts/train_judge.py simulate FOLDER 0 600    # labelled proposals from the tomograms of these seeds
+    python scripts/train_judge.py simulate FOLDER 0 960    # labelled proposals from the tomograms of these seeds
     python scripts/train_judge.py fit FOLDER               # needs torch; resumes from FOLDER/state.pt
 
-Seeds that are multiples of 12 are held out.
+The lines of the tracer's second pass are among the examples, so `simulate` uses the judge that is there.
+Seeds that are multiples of 12 are held out, and those from 800 on are clean specimens.
 """
 
 from pathlib import Path
@@ -16,8 +17,9 @@ from napari_mtcryo.core.geometry import resample, tangents
 from napari_mtcryo.core.progress import silent
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.simulate import Specimen, tomogram
-from napari_mtcryo.tracing import centring, device, judge
+from napari_mtcryo.tracing import centring, device, judge, pieces
 from napari_mtcryo.tracing.field import Tube, field_of, scene_of
+from napari_mtcryo.tracing.linking import linked
 from napari_mtcryo.tracing.parameters import TraceParameters
 from napari_mtcryo.tracing.proposing import proposals
 from napari_mtcryo.tracing.strands import Strands
@@ -37,7 +39,7 @@ def random_specimen(seed: int) -> Specimen:
     def sometimes(chance: float, low: float, high: float) -> float:
         return rng.uniform(low, high) * (rng.random() < chance)
 
-    cryo = rng.random() < 0.28
+    cryo = rng.random() < 0.33
     diameter = rng.uniform(23, 29) if cryo else rng.uniform(18, 26)
     smoothing = sometimes(0.65, 0.8, 2.6)
     voxel = diameter / (rng.uniform(4.8, 7) if rng.random() < 0.1 else rng.uniform(7, 12))
@@ -81,23 +83,44 @@ def random_specimen(seed: int) -> Specimen:
     )
 
 
+def clean_specimen(seed: int) -> Specimen:
+    """Return one with little or no clutter, noise or wedge, in which a tube's own fringes are what misleads."""
+    spec, rng = random_specimen(seed), np.random.default_rng([seed, 3])
+    share = rng.choice([0, 0.1, 0.4])
+    changes = {"texture": 1e-4 + share * spec.texture, "noise": rng.choice([0, 0.3, 1]) * spec.noise, "vacuum_nm": 0}
+    changes |= {"granules_per_um3": share * spec.granules_per_um3, "tubes": int(rng.choice([1, 3, 8, 25]))}
+    changes |= dict.fromkeys(["vesicles", "sheets", "filaments", "tubules", "beads"], 0) if share < 0.2 else {}
+    changes |= {"tilt_deg": 89.0, "tilt_step_deg": 1.0, "dual_axis": False} if rng.random() < 0.4 else {}
+    return spec.model_copy(update=changes)
+
+
 def example(seed: int) -> dict[str, np.ndarray]:
     """Trace one tomogram as far as the judge, and label each node from the truth."""
-    spec, rng = random_specimen(seed), np.random.default_rng([seed, 2])
+    clean, rng = seed >= 800, np.random.default_rng([seed, 2])
+    spec = clean_specimen(seed) if clean else random_specimen(seed)
     volume, truth = tomogram(spec)
     data, first = np.array(volume.data), int(rng.integers(0, 8))
-    last = first + int(rng.integers(12, 30)) if rng.random() < 0.08 else len(data) - int(rng.integers(0, 8))
+    last = (
+        first + int(rng.integers(12, 30))
+        if rng.random() < (0.2 if clean else 0.08)
+        else len(data) - int(rng.integers(0, 8))
+    )
     blank = int(rng.integers(3, 25)) * (rng.random() < 0.12)
     data[:, :, :blank] = rng.integers(-128, 128)
     volume = Volume(data[first:last], spec.voxel_size_nm, volume.to_nm((first, 0, 0)))
-    ring, inverted = spec.diameter_nm - spec.wall_nm, rng.random() < 0.08
-    tube = Tube(ring * np.exp(rng.uniform(-0.4, 0.45) if inverted else rng.normal(0, 0.09)), 1 if inverted else -1)
+    ring, inverted = spec.diameter_nm - spec.wall_nm, rng.random() < (0.45 if clean else 0.08)
+    tube = Tube(
+        ring * np.exp(rng.uniform(-0.75 if clean else -0.4, 0.45) if inverted else rng.normal(0, 0.09)),
+        1 if inverted else -1,
+    )
     budget = Budget(device.cpu())
     scene = scene_of(volume, TraceParameters(diameter_nm=spec.diameter_nm), budget, silent)
     field = field_of(scene, tube, budget, silent)
     batches = proposals(field, field.seed_threshold, np.zeros_like(field.score.data))
     strands = Strands.of([path for batch, _ in batches for path in batch.paths])
-    strands = centring.within_bounds(field, centring.centred(field, strands))
+    first = pieces.apart(field, pieces.stretches(field, pieces.judged(field, strands), level=-1.5))
+    again = linked(first.strands, tube.ring_nm).extended(pieces.REACH_IN_RINGS * tube.ring_nm)
+    strands = centring.within_bounds(field, centring.centred(field, Strands.of(strands.paths + again.paths)))
 
     axes = centring.frames(field, strands)
     paths = [resample(path, 0.5) for path in truth.paths if not inverted] or [np.array([[-1e4] * 3, [-2e4] * 3])]

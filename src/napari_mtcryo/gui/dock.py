@@ -7,7 +7,6 @@ from typing import Any
 from napari.layers import Image
 from qtpy.QtCore import QSize, Qt, Signal
 from qtpy.QtWidgets import QComboBox, QFrame, QPushButton, QScrollArea, QVBoxLayout, QWidget
-from superqt import QCollapsible
 
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.gui.jobs import JobBar
@@ -67,12 +66,17 @@ class Dock(QWidget):
         return button
 
 
-def folded(title: str, *widgets: QWidget) -> QCollapsible:
-    """Return the widgets in a section that starts closed."""
-    section = QCollapsible(title)
-    section.layout().setContentsMargins(0, 0, 0, 0)
+def folded(title: str, *widgets: QWidget) -> QWidget:
+    """Return the widgets in a section that starts closed. Its only direct `QPushButton` opens it."""
+    section, toggle = QWidget(), QPushButton(f"▸ {title}", checkable=True, styleSheet="text-align: left")
+    toggle.toggled.connect(lambda opened: toggle.setText(f"{'▾' if opened else '▸'} {title}"))
+    layout = QVBoxLayout(section)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.addWidget(toggle)
     for widget in widgets:
-        section.addWidget(widget)
+        layout.addWidget(widget)
+        widget.hide()
+        toggle.toggled.connect(widget.setVisible)
     return section
 
 

@@ -8,18 +8,10 @@ from pydantic.fields import FieldInfo
 from qtpy.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLineEdit, QWidget
 
 from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.headings import heading
 from napari_mtcryo.core.parameters import Parameters
 
 P = TypeVar("P", bound=Parameters)
-
-_UNITS = {"nm": "nm", "deg": "°", "angstrom": "Å", "gb": "GB"}
-
-
-def _label(name: str) -> str:
-    stem, _, last = name.rpartition("_")
-    return (stem if last in _UNITS else name).replace("_", " ").capitalize() + (
-        f" ({_UNITS[last]})" if last in _UNITS else ""
-    )
 
 
 def _editor(field: FieldInfo) -> QWidget:
@@ -49,7 +41,7 @@ class ParameterForm(QWidget, Generic[P]):
         layout.setContentsMargins(0, 0, 0, 0)
         for name, editor in self.editors.items():
             editor.setToolTip(model.model_fields[name].description or "")
-            layout.addRow(_label(name), editor)
+            layout.addRow(heading(name), editor)
         self.set(model())
 
     def set(self, parameters: P) -> None:
@@ -76,4 +68,4 @@ class ParameterForm(QWidget, Generic[P]):
             return self._model(**values | others)
         except ValidationError as error:
             first = error.errors()[0]
-            raise InputError(": ".join([*(_label(str(name)) for name in first["loc"][:1]), first["msg"]])) from None
+            raise InputError(": ".join([*(heading(str(name)) for name in first["loc"][:1]), first["msg"]])) from None

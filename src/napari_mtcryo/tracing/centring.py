@@ -67,7 +67,9 @@ def centred(field: Field, strands: Strands, rounds: int = 3) -> Strands:
             axes = frames(field, strands)
             values = around(field, field.response, strands.points, axes, pattern)
             slopes = (values[:, 0:4:2] - values[:, 1:4:2]) / 2
-            peak = strands.means(2 * values[:, 4] - values[:, :4].sum(axis=1) / 2)
-            shifts = slopes / np.maximum(peak, 14)[strands.owner, None] * _PROBE * field.tube.ring_nm
+            curvatures = 2 * values[:, 4:] - values[:, 0:4:2] - values[:, 1:4:2]
+            # Too low an estimate overshoots, so take the larger of a short and a long stretch's.
+            curvatures = np.maximum(strands.running_means(curvatures, 3), strands.running_means(curvatures, 10))
+            shifts = np.clip(slopes / np.maximum(curvatures, 14), -2, 2) * _PROBE * field.tube.ring_nm
             strands = smoothed(strands, strands.points + np.einsum("nk,nkj->nj", shifts, axes[:, 1:]))
     return strands

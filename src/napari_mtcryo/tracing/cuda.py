@@ -18,25 +18,30 @@ _THREADS = 256
 def gpu() -> Device:
     """Return the current GPU, or raise whatever CuPy raises when it cannot use one."""
     name = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.runtime.getDevice())["name"].decode()
-    compiled = cupy.RawKernel(files(__package__).joinpath("line_sums.cu").read_text("utf-8"), "best_sums")
-    compiled.compile()
+    module = cupy.RawModule(code=files(__package__).joinpath("line_sums.cu").read_text("utf-8"))
+    segment_sums, add_segments = module.get_function("segment_sums"), module.get_function("best_sums")
     cupyx.scipy.fft.rfft(cupy.ones((4, 4), np.float32) @ cupy.ones((4, 4), np.float32))  # loads cuBLAS and cuFFT
 
     def best_sums(levels: Any, halo: tuple[int, int], fan: Fan, gains: Any) -> Any:
         planes, rows, width = levels.shape
         keys = cupy.empty((-(-(planes - 2 * halo[0]) // PLANE_STEP), rows - 2 * halo[1], width), np.uint16)
-        tables = fan.offsets @ np.array([rows * width, width, 1]), fan.starts, gains
-        size = keys.shape[1] * width
-        arguments = (
-            levels,
-            *(cupy.asarray(np.ascontiguousarray(table, np.int32)) for table in tables),
-            np.int32(len(gains)),
-            np.int64((halo[0] * rows + halo[1]) * width),
-            np.int64(PLANE_STEP * rows * width),
-            np.int32(size),
-            keys,
+        tables, size, count = fan.flat(rows, width), keys.shape[1] * width, len(keys)
+        most = np.int32(tables[2].max()), np.int32(tables[3].max())
+        taps, arms, reach, rims, starts, gains = (
+            cupy.asarray(np.ascontiguousarray(table, np.int32)) for table in (*tables, fan.starts, gains)
         )
-        compiled((-(-size // _THREADS), len(keys)), (_THREADS,), arguments)
+        segments = cupy.empty((len(gains), count + 2 * int(most[0]), size + 2 * int(most[1])), np.int8)
+        place = np.int64((halo[0] * rows + halo[1]) * width), np.int64(PLANE_STEP * rows * width)
+        segment_sums(
+            (-(-segments.shape[2] // _THREADS), segments.shape[1], len(segments)),
+            (_THREADS,),
+            (levels, taps, reach, rims, *place, np.int32(size), np.int32(count), *most, segments),
+        )
+        add_segments(
+            (-(-size // _THREADS), count),
+            (_THREADS,),
+            (segments, arms, reach, starts, gains, np.int32(len(gains)), np.int32(size), *most, keys),
+        )
         return keys
 
     return Device(f"GPU ({name})", cupy, cupyx.scipy.fft, cupyx.scipy.ndimage, best_sums, cupy.asnumpy, min(cores(), 4))

@@ -10,10 +10,11 @@ from napari_mtcryo.core.outline import Outline
 from napari_mtcryo.core.progress import Progress, part
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.tracing.levelling import check, level
+from napari_mtcryo.tracing.noise import noise_levels
 from napari_mtcryo.tracing.parameters import WALL_NM, TraceParameters
 from napari_mtcryo.tracing.ring import respond
 from napari_mtcryo.tracing.spectrum import Spectrum, Wedge, estimate_wedge, spectrum
-from napari_mtcryo.tracing.sweep import SCORE_LEVELS, noise_levels, sweep
+from napari_mtcryo.tracing.sweep import SCORE_LEVELS, sweep
 from napari_mtcryo.tracing.template import fans
 from napari_mtcryo.tracing.tiles import Budget
 
@@ -46,7 +47,7 @@ class Field:
     response: NDArray[np.int8]
     """The image after the ring filter, high on the axis of a tube."""
     noise: NDArray[np.float64]
-    """For each of the template's DIRECTIONS, the standard deviation of a line's sum."""
+    """For each of the template's DIRECTIONS, the standard deviation of the response's mean along a line."""
     score: Volume
     """The best sum in each cell of two working voxels a side, in fifths of a noise level."""
     direction: NDArray[np.int16]
@@ -59,11 +60,11 @@ class Field:
 
     @property
     def seed_threshold(self) -> float:
-        """The score, in noise levels, that about one cell in 200 would reach if there were only cytoplasm."""
+        """A score, in noise levels, that the cytoplasm seldom reaches: 1.58 times that of a typical cell."""
         flat = self.score.data.ravel()
         scores = flat[:: len(flat) // 200_000 | 1]
         typical = scores[scores > 1.5 * SCORE_LEVELS]
-        return float(np.clip(1.5 * typical.mean() / SCORE_LEVELS, 4.2, 5.2)) if len(typical) else 5.0
+        return round(float(np.clip(1.58 * typical.mean() / SCORE_LEVELS, 4.2, 5.8)), 2) if len(typical) else 5.0
 
     @property
     def estimates(self) -> dict[str, Any]:

@@ -64,8 +64,8 @@ def features(field: Field, strands: Strands, axes: Floats) -> NDArray[np.float32
     response = around(field, field.response, strands.points, axes, np.zeros((1, 3)))[:, 0] / RESPONSE_LEVELS
     depth = np.minimum(strands.points - scene.bounds_nm[0], scene.bounds_nm[1] - strands.points).min(axis=1)
     others = (
-        response * 6.5 / noise,
-        4 * np.log(noise / 6.5),
+        response * 3.5 / noise,
+        4 * np.log(noise / 3.5),
         4 * (recorded - 0.7),
         2 * abs(axes[:, 0] @ scene.wedge.beam) - 1,
         2 * np.exp(-depth / ring),

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_mtcryo.core.compiled import kernel
-from napari_mtcryo.tracing.template import PLANE_STEP, Fan
+from napari_mtcryo.tracing.template import PLANE_STEP, TAPS, Fan
 
 Bytes = NDArray[np.int8]
 Ints = NDArray[np.int64]
@@ -18,18 +18,18 @@ def best_sums(levels: Bytes, halo: tuple[int, int], fan: Fan, gains: Ints) -> ND
     """Return `score * 512 + direction` of the best line through each voxel of every fourth plane.
 
     `levels` lie in -10..10, so that twelve sum within a byte, and are padded by `halo` planes and rows, at least one
-    more than a line reaches. The columns' padding stays in the result, where it means nothing. A group's best
-    direction is the first with the highest sum, and its score is `sum * gain / 256`, from 0 to 127.
+    more than a line reaches. The columns' padding stays in the result, where it means nothing. A segment is half its
+    taps' sum, within -42..42, so that three fit a byte too. A group's best direction is the first with the highest
+    sum, and its score is `sum * gain / 256`, from 0 to 127.
     """
     planes, rows, width = levels.shape
     keys = np.zeros((-(-(planes - 2 * halo[0]) // PLANE_STEP), rows - 2 * halo[1], width), np.uint16)
-    reach = fan.arms[fan.starts[:-1], 0] // PLANE_STEP
+    taps, arms, reach, rims = fan.flat(rows, width)
     segments = np.empty((2 * int(reach.max()) + 1) * rows * width, np.int8)
-    taps, arms = fan.taps @ np.array([rows * width, width, 1]), fan.arms[:, 1:] @ np.array([width, 1])
     first = (halo[0] * rows + halo[1]) * width
     scratch = np.empty((2, _RUN), np.int8)
     flat = keys.reshape(len(keys), -1)
-    _sweep(levels.ravel(), first, rows * width, taps, arms, reach, fan.starts, gains, segments, *scratch, flat)
+    _sweep(levels.ravel(), first, rows * width, taps, arms, reach, rims, fan.starts, gains, segments, *scratch, flat)
     return keys
 
 
@@ -41,6 +41,7 @@ def _sweep(
     taps: Ints,
     arms: Ints,
     reach: Ints,
+    rims: Ints,
     starts: Ints,
     gains: Ints,
     segments: Bytes,
@@ -50,17 +51,23 @@ def _sweep(
 ) -> None:
     count, size = keys.shape
     for group in range(len(taps)):
-        rim, ring = 0, 2 * reach[group] + 1
-        for direction in range(starts[group], starts[group + 1]):
-            rim = max(rim, abs(arms[direction]))
+        rim, ring = rims[group], 2 * reach[group] + 1
         span, gain, base = size + 2 * rim, np.uint16(gains[group]), np.uint16(starts[group])
         for newest in range(count + ring - 1):  # the segments of the last `ring` planes are kept
             at, to = first + (newest - reach[group]) * PLANE_STEP * plane - rim, np.uint64(newest % ring * span)
-            a, b = np.uint64(at + taps[group, 0]), np.uint64(at + taps[group, 1])
-            c, d = np.uint64(at + taps[group, 2]), np.uint64(at + taps[group, 3])
-            for i in range(span):
-                x = np.uint64(i)
-                segments[to + x] = levels[a + x] + levels[b + x] + levels[c + x] + levels[d + x]
+            for start in range(0, span, _RUN):
+                length = min(_RUN, span - start)
+                for i in range(length):
+                    top[i] = 1
+                for tap in range(0, TAPS, 4):
+                    a, b = np.uint64(at + start + taps[group, tap]), np.uint64(at + start + taps[group, tap + 1])
+                    c, d = np.uint64(at + start + taps[group, tap + 2]), np.uint64(at + start + taps[group, tap + 3])
+                    for i in range(length):
+                        x = np.uint64(i)
+                        top[x] += levels[a + x] + levels[b + x] + levels[c + x] + levels[d + x]
+                for i in range(length):
+                    x = np.uint64(i)
+                    segments[to + np.uint64(start) + x] = min(max(np.int8(top[x] >> 1), np.int8(-42)), np.int8(42))
             if newest < ring - 1:
                 continue
             row = keys[newest - ring + 1]

@@ -15,6 +15,8 @@ DOUBT = -2.5
 """The log-odds below which a strand is not even a near miss."""
 BRIDGE = 60.0
 """The summed log-odds against a gap, over its nodes, that two good stretches can bridge."""
+REACH_IN_RINGS = 6.0
+_MOST_ROUNDS = 5
 _SURE = 3.0  # neighbouring nodes share their evidence, so no node counts for more than this
 
 
@@ -70,17 +72,38 @@ def stretches(field: Field, pieces: Pieces, level: float = 0.0) -> Pieces:
     margin = margin.clip(-_SURE, _SURE)
     total, spans = np.r_[0, np.cumsum(margin)], strands.runs(margin)
     first, last = np.ceil(spans[:, 0] - 1e-9).astype(int), np.floor(spans[:, 1] + 1e-9).astype(int)
-    kept: list[list[int]] = []
+    before, after, owner = total[first].tolist(), total[last + 1].tolist(), strands.owner[first].tolist()
+    kept: list[tuple[int, int]] = []  # each stretch's first and last run
     for run in range(len(spans)):
-        kept.append([run, run])
-        while len(kept) > 1:
-            (a, b), (c, d) = kept[-2:]
-            sides = total[last[b] + 1] - total[first[a]], total[last[d] + 1] - total[first[c]]
-            against = total[last[b] + 1] - total[first[c]]
-            if strands.owner[last[b]] != strands.owner[first[c]] or against > min(BRIDGE, 2 * min(sides)):
+        start, earlier = run, len(kept)
+        while earlier and owner[kept[earlier - 1][0]] == owner[run]:
+            earlier -= 1
+            a, b = kept[earlier]
+            against, sides = after[b] - before[start], (after[b] - before[a], after[run] - before[start])
+            if against > BRIDGE:
                 break
-            kept[-2:] = [[a, d]]
+            if against < 2 * min(sides):
+                start, kept[earlier:] = a, []
+        kept.append((start, run))
     return pieces.between(np.array([(spans[a, 0], spans[b, 1]) for a, b in kept]).reshape(-1, 2), field)
+
+
+def grown(field: Field, strands: Strands) -> Pieces:
+    """Judge lines together with straight pieces beyond their ends, again and again for those that gain by it.
+
+    Along a known tube's own direction, the judge can tell stretches that were too faint for the walk.
+    """
+    finished, reach = [], REACH_IN_RINGS * field.tube.ring_nm
+    for _ in range(_MOST_ROUNDS):
+        tips = cKDTree(strands.points[strands.ends].reshape(-1, 3))
+        pieces = stretches(field, judged(field, strands.extended(reach)))
+        strands = pieces.strands
+        gained = (tips.query(strands.points[strands.ends])[0] > reach / 2).any(axis=1)
+        finished.append(Pieces(strands.take(~gained), pieces.odds[~gained[strands.owner]]))
+        strands, odds = strands.take(gained), pieces.odds[gained[strands.owner]]
+        if not len(strands):
+            break
+    return Pieces.joined([*finished, Pieces(strands, odds)])
 
 
 def apart(field: Field, pieces: Pieces) -> Pieces:
@@ -90,8 +113,12 @@ def apart(field: Field, pieces: Pieces) -> Pieces:
         return pieces
     evidence = np.bincount(strands.owner, np.logaddexp(0, np.minimum(odds, 2 * _SURE)))
     rank = np.argsort(np.argsort(evidence, kind="stable"))[strands.owner]
-    a, b = cKDTree(strands.points).query_pairs(0.85 * field.tube.ring_nm, output_type="ndarray").T
-    a, b = a[rank[a] != rank[b]], b[rank[a] != rank[b]]
+    a, b = cKDTree(strands.points).query_pairs(1.15 * field.tube.ring_nm, output_type="ndarray").T
+    clash = (rank[a] != rank[b]) | (b - a > 12)  # a line that comes round to itself loses its later part
+    a, b = a[clash], b[clash]
     margin = np.ones(len(odds))
-    margin[np.where(rank[a] < rank[b], a, b)] = -1
+    # Doublets share a wall, but so does the gap between the tubes of a bundle with each of them.
+    loser, distance = np.where(rank[a] < rank[b], a, b), np.linalg.norm(strands.points[a] - strands.points[b], axis=1)
+    doubtful = (pieces.confidence < 0.9)[strands.owner[loser]]
+    margin[loser[doubtful | (distance < 0.85 * field.tube.ring_nm)]] = -1
     return pieces.between(strands.runs(margin), field)

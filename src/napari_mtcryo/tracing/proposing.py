@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from napari_mtcryo.tracing import walking
 from napari_mtcryo.tracing.field import Field
 from napari_mtcryo.tracing.strands import Floats, Strands
-from napari_mtcryo.tracing.sweep import COARSENING, SCORE_LEVELS
+from napari_mtcryo.tracing.sweep import SCORE_LEVELS
 from napari_mtcryo.tracing.template import DIRECTIONS
 from napari_mtcryo.tracing.tiles import tiles
 
 _REGION = (256, 512, 512)  # cells whose seeds are taken together, so that a huge volume is read piece by piece
 _MOST_STEPS = 20_000
-_LEVEL = _LEAST = 3.0  # a line whose best stretch adds up to less than this above that level is not worth judging
+_LEVEL, _LEAST = 3.0, 5.0  # a line whose best stretch sums to less than _LEAST above _LEVEL is not worth judging
 
 
 class Walker:
@@ -23,8 +23,7 @@ class Walker:
     def __init__(self, field: Field, marks: NDArray[np.uint8]) -> None:
         self._field, self._marks, self._moves = field, marks, walking.moves()
         self._ring = field.tube.ring_nm / field.scene.image.voxel_size_nm
-        # A walk's lines have eight taps over four rings, where the sweep's have twelve over six.
-        self._noise = field.noise * COARSENING * 0.77
+        self._noise = field.noise * walking.TAPS * 0.9  # a walk's lines are shorter than the sweep's, but interpolated
         self._space = np.empty((4, 3)), np.empty(1000, np.float32)
         self._steps = np.empty((2 * _MOST_STEPS, 4))
 

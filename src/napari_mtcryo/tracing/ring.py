@@ -34,14 +34,28 @@ def transfer(frequency: NDArray[Any], ring_nm: float) -> NDArray[np.float64]:
     return (wall - disc(outer + 5)) * np.exp(-2 * np.pi**2 * frequency**2)
 
 
+def _gains(frequency: NDArray[Any], measured: Spectrum, ring_nm: float) -> NDArray[np.float64]:
+    """Return the ring's transfer, scaled to the response's grey levels and a little weaker where the image is strong.
+
+    Whitening fully would let through the fine noise of smooth tomograms, in which the tubes have no such detail.
+    """
+    radius = np.linalg.norm(measured.frequencies, axis=1)
+    shell = np.rint(radius * ring_nm * 5).astype(int)
+    counts = np.bincount(shell)
+    middles, power = (np.bincount(shell, each)[counts > 0] / counts[counts > 0] for each in (radius, measured.power))
+    weight = np.clip(power / np.interp(1 / ring_nm, middles, power), 0.1, 30) ** -0.3
+    gains = transfer(frequency, ring_nm) * np.interp(frequency, middles, weight)
+    return gains * RESPONSE_LEVELS / LEVELS / np.sqrt(measured.power @ np.interp(radius, frequency, gains) ** 2)
+
+
 def respond(
     image: Volume, measured: Spectrum, ring_nm: float, sign: int, budget: Budget, progress: Progress
 ) -> NDArray[np.int8]:
     """Return the filtered image, which is high on the axis of a bright (`sign` 1) or dark (-1) tube."""
     device, xp, voxel = budget.device, budget.device.xp, image.voxel_size_nm
     response, halo = budget.array(image.shape, np.int8), np.ceil((ring_nm / 2 + 10) / voxel).astype(int)
-    gains = transfer(np.linalg.norm(measured.frequencies, axis=1), ring_nm)
-    scale = sign * RESPONSE_LEVELS / LEVELS / np.sqrt(measured.power @ gains**2)
+    step = np.float32(np.linalg.norm(0.5 / voxel) / 4000)
+    table = sign * _gains((np.arange(4002) + 0.5) * step, measured, ring_nm)
     blocks = tiles(image.shape, BLOCK, halo)
     # One transform size for all blocks. A block at the volume's edge is followed by zeros, which its start wraps onto.
     sizes = np.max([[part.stop for part in tile.inner] for tile in blocks], axis=0) + halo
@@ -51,9 +65,7 @@ def respond(
     def kernel() -> Any:
         axes = *map(fft.fftfreq, shape[:2], voxel), fft.rfftfreq(shape[2], voxel[2])
         kz, ky, kx = (xp.asarray(k**2, np.float32) for k in axes)
-        step = np.float32(np.linalg.norm(0.5 / voxel) / 4000)
-        table = xp.asarray(scale * transfer((np.arange(4002) + 0.5) * step, ring_nm), np.float32)
-        return table[(xp.sqrt(kz[:, None, None] + ky[:, None] + kx) / step).astype(np.int32)]
+        return xp.asarray(table, np.float32)[(xp.sqrt(kz[:, None, None] + ky[:, None] + kx) / step).astype(np.int32)]
 
     def work(tile: Tile) -> None:
         piece, block = image.data[tile.outer], xp.zeros(shape, np.float32)

@@ -129,8 +129,8 @@ def _snapped(field: Field, path: Floats) -> tuple[Floats, float]:
     strands = Strands.of([path])
     disc = np.array([(0, a, b) for a, b in np.mgrid[-6:7, -6:7].reshape(2, -1).T / 10 if np.hypot(a, b) <= 0.6])
     axes = frames(field, strands)
-    totals = np.cumsum(around(field, field.response, path, axes, disc), axis=0)
-    shifts = disc[(totals[strands.shifted(9)] - totals[strands.shifted(-9)]).argmax(axis=1)] * field.tube.ring_nm
+    heights = strands.running_means(around(field, field.response, path, axes, disc), 9)
+    shifts = disc[heights.argmax(axis=1)] * field.tube.ring_nm
     strands = centred(field, smoothed(strands, path + np.einsum("nk,nkj->nj", shifts, axes)))
     height = around(field, field.response, strands.points, frames(field, strands), np.zeros((1, 3))).mean()
     return at_arc(strands.points, np.linspace(0, strands.lengths[0], len(path))), float(height)

@@ -76,8 +76,9 @@ def estimate_wedge(measured: Spectrum, voxel_nm: Floats, given: TraceParameters)
     radius = np.linalg.norm(measured.frequencies, axis=1) * voxel_nm.max()
     band = np.flatnonzero((radius > 0.14) & (radius < 0.36))
     band = band[:: len(band) // 1500 + 1]
-    shell, level = (radius[band] * 40).astype(int), np.log(measured.power[band])
-    level -= (np.bincount(shell, level) / np.maximum(np.bincount(shell), 1))[shell]
+    shell, level = (radius[band] * 40).astype(int), measured.power[band]
+    level = np.sqrt(level / (np.bincount(shell, level) / np.maximum(np.bincount(shell), 1))[shell]).clip(max=1.1)
+    level -= level.mean()
     frequencies, total = measured.frequencies[band], (level**2).sum() + 1e-9
 
     def fit(wedge: Wedge) -> tuple[float, Wedge]:

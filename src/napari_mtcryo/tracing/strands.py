@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,6 +44,10 @@ class Strands:
         return np.column_stack([self.offsets[:-1], self.offsets[1:] - 1])
 
     @cached_property
+    def _limits(self) -> tuple[Ints, Ints]:
+        return self.offsets[self.owner], self.offsets[self.owner + 1] - 1
+
+    @cached_property
     def arc(self) -> Floats:
         """Each node's distance along all the strands, one after the other."""
         steps = np.linalg.norm(np.diff(self.points, axis=0, prepend=self.points[:1]), axis=1)
@@ -55,7 +60,8 @@ class Strands:
 
     def shifted(self, nodes: int) -> Ints:
         """Return the node that many further along from each one, stopping at its strand's end."""
-        return np.clip(np.arange(len(self.points)) + nodes, self.offsets[self.owner], self.offsets[self.owner + 1] - 1)
+        moved = np.arange(nodes, len(self.points) + nodes)
+        return np.minimum(moved, self._limits[1]) if nodes > 0 else np.maximum(moved, self._limits[0])
 
     def tangents(self, reach: int = 2) -> Floats:
         return unit(self.points[self.shifted(reach)] - self.points[self.shifted(-reach)])
@@ -68,6 +74,12 @@ class Strands:
     def means(self, values: Floats) -> Floats:
         """Return each strand's mean of a value for each node."""
         return np.bincount(self.owner, values, len(self)) / np.diff(self.offsets)
+
+    def running_means(self, values: NDArray[Any], reach: int) -> Floats:
+        """Return the means of (n, m) values over the nodes within `reach` of each."""
+        totals = np.concatenate([np.zeros((1, values.shape[1])), np.cumsum(values, axis=0, dtype=float)])
+        low, high = self.shifted(-reach), self.shifted(reach) + 1
+        return (totals[high] - totals[low]) / (high - low)[:, None]
 
     def between(self, spans: Floats, step: float) -> "Strands":
         """Return the stretches between pairs of fractional nodes, (n, 2), with nodes evenly about `step` apart."""
@@ -95,7 +107,7 @@ class Strands:
 
     def extended(self, length_nm: float) -> "Strands":
         """Return the strands with a straight piece, as one more node, beyond each end."""
-        tips = self.points[self.ends] + self.outward(6) * length_nm
+        tips = self.points[self.ends] + self.outward(14) * length_nm
         points = np.insert(self.points, (self.ends + np.array([0, 1])).ravel(), tips.reshape(-1, 3), axis=0)
         return Strands(points, self.offsets + 2 * np.arange(len(self.offsets)))
 

@@ -75,12 +75,14 @@ def measured_ring_nm(profile: Floats, ring_nm: float) -> float:
 
 def best_tube(tubes: Sequence[Tube], sightings: Sequence[Sighting], parameters: TraceParameters) -> Tube:
     """Return the guess that saw most, with its diameter measured unless that was given."""
-    tube, best = max(zip(tubes, sightings), key=lambda pair: pair[1].length_nm)
-    if best.length_nm < 30:
-        return tubes[0]
-    if parameters.diameter_nm:
-        return tube
-    return Tube(round(2 * measured_ring_nm(best.profile, tube.ring_nm)) / 2, tube.sign)
+    options = []
+    for tube, (length_nm, profile) in zip(tubes, sightings):
+        if length_nm > 30:
+            ring_nm = tube.ring_nm if parameters.diameter_nm else round(2 * measured_ring_nm(profile, tube.ring_nm)) / 2
+            # The fringes inside and around a tube look like narrower and wider tubes of the other contrast.
+            usual = np.exp(-((np.log(ring_nm / parameters.expected_ring_nm) / 0.5) ** 4))
+            options.append((length_nm * usual, Tube(ring_nm, tube.sign)))
+    return max(options, key=lambda option: option[0])[1] if options else tubes[0]
 
 
 def _part_of(scene: Scene, box: Box) -> Scene:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_mtcryo.core.progress import Progress
-from napari_mtcryo.tracing.template import AXIS_ORDERS, DIRECTIONS, Fan
+from napari_mtcryo.tracing.template import AXIS_ORDERS, TAPS, Fan
 from napari_mtcryo.tracing.tiles import Budget, Tile, pooled, tiles
 
 SCORE_LEVELS = 5
@@ -14,37 +14,11 @@ SCORE_LEVELS = 5
 TILE = (128, 256, 512)
 COARSENING = 8
 """Grey levels of the response to one level that is summed."""
+_SUM_OF_ONES = 3 * TAPS / 2 / COARSENING
 
 
 def _coarse(response: Any) -> Any:
     return (response.clip(-10 * COARSENING, 10 * COARSENING) + np.int8(COARSENING // 2)) >> 3
-
-
-def noise_levels(response: NDArray[np.int8], image: NDArray[np.int8], fans: list[Fan]) -> NDArray[np.float64]:
-    """Return the standard deviation of a line's sum for each of the DIRECTIONS, from random places that are not blank.
-
-    Scoring each direction against its own noise is what allows for the missing wedge.
-    """
-    rng, shape = np.random.default_rng(0), np.array(response.shape)
-    places = rng.integers(shape, size=(20_000, 3))
-    places = places[image[*places.T] != 0][:600]
-    noise = np.full(len(DIRECTIONS), 3.0)
-    if not len(places):
-        return noise
-    for fan, order in zip(fans, AXIS_ORDERS):
-        offsets = fan.offsets[..., np.argsort(order)]
-        members = fan.starts[:-1] + np.arange(len(places))[:, None] % np.diff(fan.starts)
-        # A line that leaves the volume is moved back into it, as far as it fits.
-        reach = np.minimum(abs(offsets).max(axis=1), (shape - 1) // 2)[members]
-        middles = np.clip(places[:, None], reach, shape - 1 - reach)
-        index, within = 0, True
-        for axis in range(3):
-            along = middles[..., axis, None] + offsets[members, :, axis]
-            index, within = index * shape[axis] + along, within & (along >= 0) & (along < shape[axis])
-        sums = abs((_coarse(response.ravel().take(index, mode="clip")) * within).sum(axis=-1))
-        sums = sums * np.sqrt(12 / np.maximum(np.sum(within, axis=-1), 3))
-        noise[fan.directions] = np.maximum(1.27 * np.minimum(sums, 3.3 * sums.mean(axis=0)).mean(axis=0), 3)[fan.groups]
-    return noise
 
 
 def sweep(
@@ -73,7 +47,9 @@ def sweep(
             window = [slice(halo - rim, halo + size[axis] + rim) for axis, rim in zip(order, reach.tolist())]
             window[0] = slice(window[0].start + 2, window[0].stop + 2)  # try the third plane of every four
             levels = xp.ascontiguousarray(padded.transpose(order)[tuple(window)])
-            gains = np.rint(256 * SCORE_LEVELS / noise[fan.directions[fan.starts[:-1]]]).astype(np.int64)
+            gains = np.rint(256 * SCORE_LEVELS / (noise[fan.directions[fan.starts[:-1]]] * _SUM_OF_ONES)).astype(
+                np.int64
+            )
             keys = device.best_sums(levels, (int(reach[0]), int(reach[1])), fan, gains)
             keys = pooled(keys[:, :, reach[2] : -reach[2]], (1, 2, 2), xp.maximum)
             codes = np.arange(1 << 16)

@@ -1,7 +1,7 @@
 """The lines along which the response is summed, as whole-voxel taps.
 
 Directions are sorted by the axis that they run along most, and are tried only on every fourth plane across that axis:
-a tube's score changes slowly along the tube. A line is three segments of four taps, and a group of neighbouring
+a tube's score changes slowly along the tube. A line is three segments of twelve taps, and a group of neighbouring
 directions shares its segment.
 """
 
@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 PLANE_STEP = 4
+TAPS = 12
+"""Taps in a segment. Sparser ones alias the noise of well recorded directions into those near the missing wedge."""
 LENGTH_IN_RINGS = 6.0
 AXIS_ORDERS = (0, 1, 2), (1, 0, 2), (2, 0, 1)
 """For each main axis, the order of axes that puts it first and keeps a long one last."""
@@ -35,7 +37,7 @@ class Fan(NamedTuple):
     starts: NDArray[np.int64]
     """(g + 1,) where each group begins."""
     taps: NDArray[np.int64]
-    """(g, 4, 3) from a segment's middle to its taps."""
+    """(g, 12, 3) from a segment's middle to its taps."""
     arms: NDArray[np.int64]
     """(d, 3) from the middle segment to the next. Its first entry is the same within a group."""
 
@@ -45,9 +47,16 @@ class Fan(NamedTuple):
 
     @property
     def offsets(self) -> NDArray[np.int64]:
-        """(d, 12, 3) from a line's middle to all its taps."""
+        """(d, 36, 3) from a line's middle to all its taps."""
         segments = self.arms[:, None, None] * np.array([-1, 0, 1])[:, None, None]
-        return (segments + self.taps[self.groups][:, None]).reshape(-1, 12, 3)
+        return (segments + self.taps[self.groups][:, None]).reshape(-1, 3 * TAPS, 3)
+
+    def flat(self, rows: int, width: int) -> tuple[NDArray[np.int64], ...]:
+        """Return, for planes of this size, the flat taps, the arms within a plane, and for each group how many tried
+        planes and how many flat places its arms reach."""
+        arms = self.arms[:, 1:] @ np.array([width, 1])
+        reach, rims = self.arms[self.starts[:-1], 0] // PLANE_STEP, np.maximum.reduceat(abs(arms), self.starts[:-1])
+        return self.taps @ np.array([rows * width, width, 1]), arms, reach, rims
 
 
 @cache
@@ -64,7 +73,7 @@ def fans(voxel_nm: tuple[float, ...], ring_nm: float) -> list[Fan]:
         means = np.add.reduceat(slopes, first) / counts[:, None]
         planes = LENGTH_IN_RINGS * ring_nm / 3 / size[0] / np.linalg.norm(means, axis=1)
         planes = PLANE_STEP * np.maximum(np.rint(planes / PLANE_STEP), 1)
-        along = np.floor(planes[:, None] * np.array([-3, -1, 1, 3]) / 8 + 0.5)
+        along = np.floor(planes[:, None] * ((np.arange(TAPS) + 0.25) / TAPS - 0.5) + 0.5)
         taps = np.rint(along[:, :, None] * means[:, None] * size[0] / size).astype(np.int64)
         arms = np.rint(planes[groups, None] * slopes * size[0] / size).astype(np.int64)
         result.append(Fan(rows[by_cell], np.r_[first, len(rows)], taps, arms))

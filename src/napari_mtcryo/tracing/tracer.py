@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from napari_mtcryo.tracing import device
 from napari_mtcryo.tracing.field import Field, field_of, scene_of
 from napari_mtcryo.tracing.linking import linked
 from napari_mtcryo.tracing.parameters import TraceParameters
-from napari_mtcryo.tracing.pieces import Pieces, apart, judged, stretches
+from napari_mtcryo.tracing.pieces import Pieces, apart, grown, judged, stretches
 from napari_mtcryo.tracing.proposing import proposals
 from napari_mtcryo.tracing.strands import Floats, Strands
 from napari_mtcryo.tracing.survey import sighting, survey
@@ -132,14 +133,11 @@ def trace_field(
     for pieces, share in budget.stream(lambda batch: (stretches(field, judged(field, batch[0])), batch[1]), batches):
         found.append(pieces)
         progress(Step("Following lines", 0.7 * share))
-    chains = linked(apart(field, Pieces.joined(found)).strands, ring).extended(3 * ring)
-    found = budget.each(
-        lambda batch: stretches(field, judged(field, batch)),
-        list(chains.batches(6000)),
-        "Judging lines",
-        part(progress, 0.7, 1),
-    )
     pieces = apart(field, Pieces.joined(found))
+    for start in (0.7, 0.85):  # lines that have grown may now be linked
+        chains = list(linked(pieces.strands, ring).batches(4000))
+        found = budget.each(partial(grown, field), chains, "Judging lines", part(progress, start, start + 0.15))
+        pieces = apart(field, Pieces.joined(found))
     if mask is not None:
         pieces = pieces.between(pieces.strands.runs(np.where(_within(mask, pieces.strands.points), 1e-6, -1)), field)
     return Tracing(_as_lines(field, pieces, parameters.shortest_nm, mask), field, parameters)

@@ -13,7 +13,7 @@ from napari_mtcryo.tracing.sampling import Bytes, Floats, Pattern, Singles, patt
 NEAR, CORE = 1, 2
 """Marks on the cells around a followed line: no new seed may start there, and no line may run along there."""
 STEP_IN_RINGS = 0.8
-TAPS = 8
+TAPS = 12
 _WEAK = 2.7  # noise levels
 _PATIENCE = 4  # weak steps in a row
 
@@ -35,7 +35,7 @@ def moves() -> tuple[Moves, Moves, Moves]:
     """Return the turns of a step, which look four rings ahead, its sideways shifts, and those of a seed."""
     ahead, even = (np.arange(TAPS) + 0.5) * 4 / TAPS, np.ones(TAPS)
     return (
-        _moves(_discs((0, 1), (0.04, 6), (0.09, 10), (0.16, 14)), 7, ahead, ahead),
+        _moves(_discs((0, 1), (0.04, 6), (0.09, 9), (0.16, 12)), 7, ahead, ahead),
         _moves(_discs((0, 1), (0.08, 6)), 0, ahead - 2, even),
         _moves(_discs((0, 1), (0.1, 6), (0.21, 12), (0.33, 16)), 0, ahead - 2, even),
     )
