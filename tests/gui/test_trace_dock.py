@@ -1,0 +1,94 @@
+import threading
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from qtpy.QtCore import Qt
+from qtpy.QtTest import QTest
+
+from napari_mtcryo import io, tracing
+from napari_mtcryo.core.progress import Step
+from napari_mtcryo.core.volume import Volume
+from napari_mtcryo.gui.lines import document_of
+from tracing import planted
+
+TUBE = np.array([(48.0, 40, 30), (48, 150, 260)])
+
+
+@pytest.fixture(scope="module")
+def data():
+    return planted.draw([TUBE])
+
+
+def press(qtbot, dock, button):
+    QTest.mouseClick(button, Qt.MouseButton.LeftButton)
+    qtbot.waitUntil(lambda: not dock.jobs.busy, timeout=120_000)
+
+
+def test_a_dropped_file_is_traced_with_one_button(viewer, open_dock, canvas, qtbot, data, tmp_path):
+    dock = open_dock("Trace")
+    assert not dock.trace_button.isEnabled() and "Open a tomogram" in dock.jobs.status.text()
+    io.write_volume(tmp_path / "cell.mrc", Volume(data, 2.4))
+    viewer.open(tmp_path / "cell.mrc", plugin="napari-mtcryo")
+    press(qtbot, dock, dock.trace_button)
+    assert [layer.name for layer in viewer.layers] == ["cell", "cell score", "cell lines"]
+    assert dock.tomogram.layer.name == "cell" and dock.jobs.status.text().startswith("1 line")
+    document = document_of(viewer.layers["cell lines"])
+    assert planted.end_errors(document.lines.paths[0], TUBE).max() < 8
+    viewer.dims.set_point(0, 48)
+    assert np.ptp(canvas.colour_at(TUBE.mean(axis=0))) > 60
+    viewer.dims.ndisplay = 3
+    qtbot.waitUntil(lambda: bool(np.ptp(canvas.colour_at(TUBE.mean(axis=0))) > 60))
+
+    QTest.keyClick(dock.sensitivity, Qt.Key.Key_Home)
+    assert not len(document.lines)
+    QTest.keyClick(dock.sensitivity, Qt.Key.Key_End)
+    assert len(document.lines) >= 1
+    corrected = replace(document.lines, metadata={})
+    document.edit(corrected, "Correct")
+    QTest.keyClick(dock.sensitivity, Qt.Key.Key_Home)
+    assert document.lines is corrected and "corrected by hand" in dock.jobs.status.text()
+
+
+def test_a_missing_voxel_size_is_a_field_to_fill(viewer, open_dock, qtbot, data):
+    layer, dock = viewer.add_image(data), open_dock("Trace")
+    press(qtbot, dock, dock.trace_button)
+    assert "voxel size" in dock.jobs.status.text() and len(viewer.layers) == 1
+    QTest.keyClicks(dock.voxel_size, "2,4")
+    press(qtbot, dock, dock.trace_button)
+    assert np.allclose(layer.scale, 2.4)
+    assert planted.end_errors(document_of(viewer.layers[-1]).lines.paths[0], TUBE).max() < 8
+
+
+def test_a_preview_traces_the_middle_of_the_view_and_gives_way(viewer, open_dock, qtbot):
+    long = np.array([(40.0, 50, 20), (40, 60, 1400)])
+    viewer.add_image(planted.draw([long], shape=(34, 48, 600)), name="cell", scale=(2.4,) * 3, units="nm")
+    dock = open_dock("Trace")
+    viewer.scene.camera.center = (0, 55, 900)
+    press(qtbot, dock, dock.preview_button)
+    x = document_of(viewer.layers["cell preview lines"]).lines.paths[0][:, 2]
+    assert np.allclose([x.min(), x.max()], [600, 1200], atol=6)
+    press(qtbot, dock, dock.trace_button)
+    assert [layer.name for layer in viewer.layers] == ["cell", "cell score", "cell lines"]
+
+
+def test_cancel_stops_the_work_and_a_bad_option_is_named(viewer, open_dock, qtbot, data, monkeypatch):
+    stopped = threading.Event()
+
+    def endless(volume, parameters, mask, progress):
+        try:
+            while not stopped.wait(0.01):
+                progress(Step("Matching", 0.5))
+        finally:
+            stopped.set()
+
+    monkeypatch.setattr(tracing, "trace", endless)
+    viewer.add_image(data, scale=(2.4,) * 3, units="nm")
+    dock = open_dock("Trace")
+    QTest.mouseClick(dock.trace_button, Qt.MouseButton.LeftButton)
+    qtbot.waitUntil(lambda: dock.jobs.bar.value() == 500)
+    press(qtbot, dock, dock.jobs.cancel_button)
+    assert stopped.wait(10) and len(viewer.layers) == 1 and dock.trace_button.isEnabled()
+    QTest.keyClicks(dock.options.editors["diameter_nm"], "3")
+    press(qtbot, dock, dock.trace_button)
+    assert dock.jobs.status.text().startswith("Diameter (nm)")
