@@ -73,6 +73,8 @@ def test_a_missing_unit_is_asked_for(read, tomogram):
         (CLEAN + "9,1,2", "row 5 has '' for z_nm"),
         (CLEAN + "9,1,#REF!,3", "row 5 has '#REF!' for y_nm"),
         (CLEAN + "9,1,inf,3", "row 5"),
+        (CLEAN + "Total,1012.75,15,6.125", "row 5 is a 'Total'"),
+        ("line,x_nm,y_nm,z_nm,label\n1,0,0,0,new\n1,1,1,1,old\n", "label changes in row 3"),
         (CLEAN + ",1,2,3", "row 5 does not say"),
         (CLEAN + "4,1,2,3", "line 4 starts again in row 5"),
         (CLEAN.replace(".", ","), "more cells"),
@@ -100,7 +102,7 @@ def test_the_columns_and_no_formula(tmp_path):
     write_lines(tmp_path / "a.csv", Lines())
     assert (tmp_path / "a.csv").read_text() == "line,x_nm,y_nm,z_nm\n"
     write_lines(tmp_path / "a.csv", Lines.from_paths([[[3, 2, 1]]]), options=WriteOptions(tardis=True))
-    assert (tmp_path / "a.csv").read_text() == "IDs,X [A],Y [A],Z [A]\n0,10.00,20.00,30.00\n"
+    assert (tmp_path / "a.csv").read_text() == "IDs,X [A],Y [A],Z [A]\n0,10.000,20.000,30.000\n"
 
 
 def test_our_file_after_a_spreadsheet(tmp_path, rich):

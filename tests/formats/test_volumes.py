@@ -133,6 +133,14 @@ def test_a_truncated_file_is_named(tmp_path, kind, share):
         read_volume(path, 1.0)
 
 
+def test_a_tiff_strip_that_claims_gigabytes_is_refused_unread(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", VOXELS, compression="lzw")
+    with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as file:
+        file.pages[1].tags["StripByteCounts"].overwrite(2**31, dtype="I")
+    with pytest.raises(InputError, match="damaged"):
+        read_volume(tmp_path / "a.tif", 1.0)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="needs sparse files")
 def test_a_huge_file_is_not_loaded(tmp_path):
     patches = [(0, struct.pack("<3i", 4000, 4000, 1000)), (64, struct.pack("<3i", 1, 3, 2)), *imod(0)]

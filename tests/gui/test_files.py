@@ -146,7 +146,7 @@ def test_saving_an_image(viewer, tmp_path):
         assert file.voxel_size.item() == (10, 20, 30) and file.header.origin.z == 300
         np.testing.assert_array_equal(file.data, VOLUME.data)
     (opened,) = viewer.open(tmp_path / "a.mrc", plugin="napari-mtcryo")
-    with pytest.raises(InputError, match="also an input"):
+    with pytest.raises(OSError, match="also an input"):
         opened.save(str(tmp_path / "a.mrc"))
     layer.rotate = 30
     with pytest.raises(InputError, match="turned"):

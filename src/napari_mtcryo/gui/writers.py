@@ -1,5 +1,7 @@
 """Save layers from napari's File menu."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -38,12 +40,23 @@ def save_document(document: Document, path: Path) -> bool:
     return write(WriteOptions())
 
 
+@contextmanager
+def _loudly() -> Iterator[None]:
+    """napari takes a writer's ValueError to mean that the layer is not for it, and then saves nothing without a word."""
+    try:
+        yield
+    except InputError as error:
+        raise OSError(str(error)) from error
+
+
+@_loudly()
 def write_lines_layer(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
     if (document := meta["metadata"].get("mtcryo_document")) is None:
         raise InputError(f"The layer {meta['name']} holds vectors, not lines. Choose a layer of lines.")
     return [path] if save_document(document, Path(path)) else []
 
 
+@_loudly()
 def write_image_layer(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
     volume = volume_of(Image(data, contrast_limits=(0, 1), **{key: meta[key] for key in _PLACEMENT}))
     if isinstance(volume.data, np.memmap) and isinstance(volume.data.filename, str | Path):

@@ -26,6 +26,7 @@ _OUR_KINDS: Kinds = {
     "end_attributes": {"cut": "b", "shape": "U", "polarity": "U"},
     "point_attributes": {"section": "i", "source_line": "i"},
 }
+_SUMMARY = r"\D+"  # a word among numbered lines, such as "Total"
 _MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-"]
 
 
@@ -52,9 +53,16 @@ def read_csv(path: Path, options: ReadOptions, kinds: Kinds) -> Lines:
         if name or table[column].notna().any():
             field, kind = expected.get(name, ("attributes", ""))
             values = _values(table[column], kind, header)
-            each = None if field == "point_attributes" else _one_for_each_line(values, offsets)
-            field = "point_attributes" if each is None else "attributes"
-            fields[field][name or f"column_{column + 1}"] = _typed(values if each is None else each, kind)
+            each, odd_rows = _one_for_each_line(values, offsets)
+            if len(odd_rows) and field != "point_attributes" and (kind == "U" or (kind and kinds)):
+                raise InputError(
+                    f"{name} changes in row {table.index[odd_rows[0]]}, but a line has only one. "
+                    "Fill it down over the line's rows, or leave the other rows empty."
+                )
+            of_points = field == "point_attributes" or len(odd_rows)
+            fields["point_attributes" if of_points else "attributes"][name or f"column_{column + 1}"] = _typed(
+                values if of_points else each, kind
+            )
     _pair_ends(fields, expected)
     return Lines.from_packed(points, offsets, ids, **fields)
 
@@ -111,6 +119,8 @@ def _lines_of_rows(cells: "pd.Series") -> tuple[NDArray[np.int64], NDArray[np.in
         )
     fields: dict[str, Any] = {"attributes": {}, "end_attributes": {}, "point_attributes": {}}
     ids = pd.to_numeric(firsts, errors="coerce")
+    if ids.notna().any() and (totals := firsts[firsts.astype(str).str.fullmatch(_SUMMARY)]).size:
+        raise InputError(f"row {totals.index[0]} is a {totals.iloc[0]!r} and not a point. Delete that row.")
     if ((ids % 1 == 0) & (ids.abs() < 2**53)).all() and ids.is_unique:
         return np.r_[starts, len(keys)], ids.to_numpy(np.int64), fields
     fields["attributes"]["name"] = texts([from_text(str(key)) for key in firsts], np.arange(len(firsts)))
@@ -136,13 +146,13 @@ def _values(cells: "pd.Series", kind: str, header: Header) -> NDArray[Any]:
     return np.array([from_text(word) for word in words], object)[which]
 
 
-def _one_for_each_line(values: NDArray[Any], offsets: NDArray[np.int64]) -> NDArray[Any] | None:
-    """Return each line's value, or None if some line has two. Cells left empty follow the others of their line."""
+def _one_for_each_line(values: NDArray[Any], offsets: NDArray[np.int64]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """Return each line's first value, and the rows that disagree with it. Empty cells agree."""
     filled = values != "" if values.dtype.kind == "O" else values == values
     starts = offsets[:-1]
     first = np.minimum.reduceat(np.where(filled, np.arange(len(values)), len(values)), starts)
     each = values[np.where(first < len(values), first, starts)]
-    return each if (~filled | (values == np.repeat(each, np.diff(offsets)))).all() else None
+    return each, np.flatnonzero(filled & (values != np.repeat(each, np.diff(offsets))))
 
 
 def _typed(values: NDArray[Any], kind: str) -> NDArray[Any]:

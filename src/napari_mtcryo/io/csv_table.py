@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.io.labels import MOST_ATTRIBUTES
 from napari_mtcryo.io.spreadsheet import from_text
 from napari_mtcryo.io.units import nanometres
 
@@ -87,7 +88,8 @@ def read_table(path: Path, header: Header, text_columns: Collection[int]) -> "pd
     """Return the rows that are not blank. Columns are numbered, and the index is the row's number in a spreadsheet."""
     import pandas as pd
 
-    width = len(header.names)
+    if (width := len(header.names)) > MOST_ATTRIBUTES:
+        raise InputError(f"it has more than {MOST_ATTRIBUTES:,} columns. Delete those that are not needed.")
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             for _ in range(header.row + 1):
@@ -113,7 +115,9 @@ def read_table(path: Path, header: Header, text_columns: Collection[int]) -> "pd
     table.index += header.row + 2
     unfilled = table[table[header.zyx_columns[0]].isna()]
     blank = unfilled.index[unfilled.isna().all(axis=1)]
-    return table.drop(index=blank, columns=width)
+    table = table.drop(index=blank, columns=width)
+    floats = table.select_dtypes(float) if len(blank) else {}  # blank rows have made floats of whole numbers
+    return table.astype({k: np.int64 for k in floats if ((table[k] % 1 == 0) & (table[k].abs() < 2**53)).all()})
 
 
 def numbers(cells: "pd.DataFrame", header: Header) -> NDArray[np.float64]:

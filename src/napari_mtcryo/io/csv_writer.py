@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.io.spreadsheet import as_text
+from napari_mtcryo.io.text_rows import batches, numbers, rows, words
 
 END_PREFIXES = ("start_", "end_")
-_LINES_AT_ONCE = 1000
 
 
 def write_csv(path: Path, lines: Lines) -> None:
@@ -21,36 +21,35 @@ def write_csv(path: Path, lines: Lines) -> None:
     names = ["line", "x_nm", "y_nm", "z_nm", *lines.point_attributes, *(name for name, _ in per_line)]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InputError(f"two columns would be named {repeated[0]!r}. Rename that attribute.")
-    tails = zip(*(_cells(values) for _, values in per_line)) if per_line else [()] * len(lines)
-    rows = [
-        f"{line_id},%.3f,%.3f,%.3f{',%s' * len(lines.point_attributes)}{','.join(['', *tail]).replace('%', '%%')}\n"
-        for line_id, tail in zip(lines.ids.tolist(), tails)
-    ]
-    _write(path, ",".join(map(_quoted, names)), rows, lines, 1.0, list(lines.point_attributes))
+    tails = [",".join(cells) for cells in zip(*(_cells(values) for _, values in per_line))]
+    per_point = [np.concatenate(each) for each in lines.point_attributes.values() if each]
+    _write(path, ",".join(map(_quoted, names)), lines, 1.0, per_point, tails)
 
 
 def write_tardis_csv(path: Path, lines: Lines) -> None:
     """Write ids and points in ångströms under TARDIS's header."""
-    rows = [f"{line_id},%.2f,%.2f,%.2f\n" for line_id in lines.ids.tolist()]
-    _write(path, "IDs,X [A],Y [A],Z [A]", rows, lines, 10.0, [])
+    _write(path, "IDs,X [A],Y [A],Z [A]", lines, 10.0, [], [])
 
 
-def _write(path: Path, header: str, rows: list[str], lines: Lines, scale: float, columns: list[str]) -> None:
-    """Fill each line's row template once for each of its points. One `%` for many rows is what makes this quick."""
-    with path.open("w", encoding="utf-8", newline="") as file:
-        file.write(header + "\n")
-        for start in range(0, len(lines), _LINES_AT_ONCE):
-            batch = slice(start, start + _LINES_AT_ONCE)
-            xyz = np.concatenate(lines.paths[batch])[:, ::-1] * scale
-            table = np.empty((len(xyz), 3 + len(columns)), object)
-            table[:, :3] = xyz
-            for k, name in enumerate(columns):
-                table[:, 3 + k] = _cells(np.concatenate(lines.point_attributes[name][batch]))
-            template = "".join(row * len(points) for row, points in zip(rows[batch], lines.paths[batch]))
-            file.write(template % tuple(table.ravel().tolist()))
+def _write(
+    path: Path, header: str, lines: Lines, scale: float, per_point: list[NDArray[Any]], tails: list[str]
+) -> None:
+    points, offsets = lines.packed
+    owners, ids = np.repeat(np.arange(len(lines)), np.diff(offsets)), numbers(lines.ids)
+    with path.open("wb") as file:
+        file.write(header.encode(errors="replace") + b"\n")
+        for batch in batches(len(points)):
+            owner = owners[batch]
+            columns = [ids[owner], *(numbers(points[batch, axis] * scale) for axis in (2, 1, 0))]
+            columns += [
+                numbers(each[batch]) if each.dtype.kind in "bi" else words(_cells(each[batch])) for each in per_point
+            ]
+            if tails:
+                columns.append(words(tails[owner[0] : owner[-1] + 1])[owner - owner[0]])
+            file.write(rows(columns, ","))
 
 
-def _cells(values: NDArray[Any]) -> NDArray[np.object_]:
+def _cells(values: NDArray[Any]) -> list[str]:
     """Return each value as a cell. Truth is 1 or 0, which a spreadsheet in any language leaves alone."""
     distinct, which = np.unique(values.astype(str) if values.dtype.kind == "O" else values, return_inverse=True)
     if distinct.dtype.kind in "biu":
@@ -59,7 +58,7 @@ def _cells(values: NDArray[Any]) -> NDArray[np.object_]:
         cells = np.where(np.isnan(distinct), "", distinct.astype(str)).tolist()
     else:
         cells = [_quoted(str(value)) for value in distinct.tolist()]
-    return np.array(cells, object)[which]
+    return np.array(cells, object)[which].tolist()
 
 
 def _quoted(text: str) -> str:

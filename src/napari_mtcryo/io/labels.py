@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from napari_mtcryo.core.errors import InputError
 
+MOST_ATTRIBUTES = 5000
 _MOST_CHARACTERS = 250_000_000
 
 Colour = Sequence[float]

@@ -21,6 +21,7 @@ from napari_mtcryo.io.line_options import Grid, ReadOptions, WriteOptions, grid_
 from napari_mtcryo.io.lines_record import FIELDS, LinesRecord
 from napari_mtcryo.io.problems import naming
 from napari_mtcryo.io.record import record_path, run_record, write_json
+from napari_mtcryo.io.relion_writer import write_particles
 
 log = logging.getLogger(__name__)
 
@@ -115,8 +116,6 @@ def _write(path: Path, lines: Lines, grid: Grid | None, options: WriteOptions) -
     if suffix == ".mod":
         stored, notes = write_model(path, lines, grid)
         return _Written(stored, ("marks",), notes)
-    from napari_mtcryo.io.relion_writer import write_particles
-
     stored, notes = write_particles(path, lines, grid, options)
     return _Written(stored, (), notes)
 

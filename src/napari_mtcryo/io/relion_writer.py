@@ -1,29 +1,34 @@
 """Write lines as RELION 5 filament particles."""
 
 import re
-import warnings
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.transform import Rotation
 
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.geometry import unit
 from napari_mtcryo.core.lines import Lines
+from napari_mtcryo.io import text_rows
 from napari_mtcryo.io.line_options import Grid, Unplaced, WriteOptions
 
 MOST_PARTICLES = 50_000_000
-_TANGENT_REACH_NM, _ROWS_AT_ONCE = 10.0, 50_000
-_COLUMNS = {
-    "rlnHelicalTubeID": "%d",
-    "rlnHelicalTrackLengthAngst": "%.3f",
-    **{f"rlnCenteredCoordinate{axis}Angst": "%.3f" for axis in "XYZ"},
-    **{f"rlnTomoSubtomogram{angle}": "%.3f" for angle in ("Rot", "Tilt", "Psi")},
-    "rlnAnglePsiFlipRatio": "%.1f",
-    **{"rlnAngleRot": "0.0", "rlnAngleTilt": "90.0", "rlnAnglePsi": "0.0"},
-    **{"rlnAngleTiltPrior": "90.0", "rlnAnglePsiPrior": "0.0"},
+_TANGENT_REACH_NM = 10.0
+_VARYING = [
+    "rlnHelicalTubeID",
+    "rlnHelicalTrackLengthAngst",
+    *(f"rlnCenteredCoordinate{axis}Angst" for axis in "XYZ"),
+    *(f"rlnTomoSubtomogram{angle}" for angle in ("Rot", "Tilt", "Psi")),
+    "rlnAnglePsiFlipRatio",
+]
+_FIXED = {
+    "rlnAngleRot": 0.0,
+    "rlnAngleTilt": 90.0,
+    "rlnAnglePsi": 0.0,
+    "rlnAngleTiltPrior": 90.0,
+    "rlnAnglePsiPrior": 0.0,
 }
 
 
@@ -44,18 +49,12 @@ def write_particles(path: Path, lines: Lines, grid: Grid | None, options: WriteO
     points, tangents = _poses(lines, rows, np.where(backwards[rows], lines.lengths_nm[rows] - track_nm, track_nm))
     tangents[backwards[rows]] *= -1
     centred = (points - grid.centre_nm)[:, ::-1] * 10
-    table = np.c_[rows + 1, track_nm * 10, centred, _angles(tangents[:, ::-1], offsets[rows]), 0.5 * ~known[rows]]
+    columns = [rows + 1, track_nm * 10, *centred.T, *_angles(tangents[:, ::-1], offsets[rows]).T, 0.5 * ~known[rows]]
 
     wanted = options.tomogram_name or grid.name
     name = re.sub(r"""[\s'"#\x00-\x1f]""", "_", wanted)
     name = "tomogram" + name if re.match(r"data_|loop_|[_;]|$", name) else name
-    row = " ".join([*_COLUMNS.values(), name.replace("%", "%%")]) + "\n"
-    with path.open("w", encoding="utf-8", newline="") as file:
-        file.write("\n# version 50001\n\ndata_particles\n\nloop_\n")
-        file.writelines(f"_{column} #{number}\n" for number, column in enumerate([*_COLUMNS, "rlnTomoName"], 1))
-        for start in range(0, len(table), _ROWS_AT_ONCE):
-            piece = table[start : start + _ROWS_AT_ONCE]
-            file.write(row * len(piece) % tuple(piece.ravel().tolist()))
+    _write_table(path, columns, {**_FIXED, "rlnTomoName": name})
 
     notes = [f"The lines' own points are replaced by {len(rows):,} particles, {options.spacing_nm:g} nm apart."]
     if lines.point_attributes:
@@ -67,6 +66,15 @@ def write_particles(path: Path, lines: Lines, grid: Grid | None, options: WriteO
     ends = {key: np.where(backwards[:, None], both[:, ::-1], both) for key, both in lines.end_attributes.items()}
     traced = Lines.from_packed(points, offsets)
     return replace(lines, paths=traced.paths, end_attributes=ends, point_attributes={}), notes
+
+
+def _write_table(path: Path, columns: list[NDArray[Any]], fixed: dict[str, Any]) -> None:
+    labels = "".join(f"_{label} #{number}\n" for number, label in enumerate([*_VARYING, *fixed], 1))
+    end = "".join(f" {value}" for value in fixed.values()) + "\n"
+    with path.open("wb") as file:
+        file.write(f"\n# version 50001\n\ndata_particles\n\nloop_\n{labels}".encode())
+        for batch in text_rows.batches(len(columns[0])):
+            file.write(text_rows.rows([text_rows.numbers(column[batch]) for column in columns], " ", end))
 
 
 def _polarity(lines: Lines) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
@@ -97,11 +105,13 @@ def _angles(tangents_xyz: NDArray[np.float64], firsts: NDArray[np.int64]) -> NDA
 
     `firsts` is the first row of each row's line. From there on the frame does not twist about the line.
     """
-    if not len(firsts):
-        return np.zeros((0, 3))
     x, y, z = tangents_xyz.T
     azimuth, polar = np.arctan2(y, x), np.arctan2(np.hypot(x, y), z)
     twist = np.r_[0, np.cumsum(np.diff(np.unwrap(azimuth)) * np.cos((polar[1:] + polar[:-1]) / 2))]
-    frames = Rotation.from_euler("ZYZ", np.c_[azimuth, polar, np.pi / 2 - (twist - twist[firsts])])
-    with warnings.catch_warnings(action="ignore"):  # at a tilt of 0 any split between rot and psi is right
-        return (frames * Rotation.from_euler("y", np.pi / 2)).inv().as_euler("ZYZ", degrees=True)
+    spin = twist[firsts] - twist + np.pi / 2
+    # The frame is Rz(azimuth) Ry(polar) Rz(spin) Ry(90°), and RELION's angles are the ZYZ angles of its inverse.
+    (ca, cp, cs), (sa, sp, ss) = np.cos([azimuth, polar, spin]), np.sin([azimuth, polar, spin])
+    rot = np.arctan2(sp * ss, -cp)
+    tilt = np.arccos(-sp * cs)
+    psi = np.arctan2(sa * cp * cs + ca * ss, sa * ss - ca * cp * cs)
+    return np.degrees(np.c_[rot, tilt, psi])

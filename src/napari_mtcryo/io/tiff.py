@@ -68,7 +68,9 @@ def _check_complete(file: tifffile.TiffFile) -> None:
     handle.seek(file.pages.next_page_offset or 0)
     declared = (file.imagej_metadata or {}).get("images", 0)
     found = sum(series.size // series.keyframe.size for series in file.series)
-    if handle.read(layout.offsetsize) != bytes(layout.offsetsize) or found < declared:
+    ended = handle.read(layout.offsetsize) == bytes(layout.offsetsize)
+    packed = file.series[0] if file.series[0].dataoffset is None else ()
+    if not ended or found < declared or any(page is None or sum(page.databytecounts) > handle.size for page in packed):
         raise InputError("some of its slices are missing. The file is truncated or damaged: copy it again.")
 
 

@@ -1,5 +1,7 @@
 """The blocks of numbers below an Amira header: text, raw, zipped or run-length encoded."""
 
+import csv
+import io
 import math
 import mmap
 import re
@@ -21,6 +23,7 @@ _TYPES |= {"int64": "i8", "uint64": "u8", "float": "f4", "double": "f8"}
 _MARKER = re.compile(rb"@(\d{1,9})[ \t]*\r?\n?")
 _LINE_END = re.compile(rb"[\r\n]")
 _WINDOWS_NAN = re.compile(rb"1\.#\S*|nan\(\w*\)")
+_ONE_WORD_A_ROW = bytes.maketrans(b" \t\r\0", b"\n\n\n?")
 _COMMENT = re.compile(rb"#[^\r\n]*")
 
 
@@ -90,10 +93,15 @@ def _from_text(
 
 
 def _numbers(text: bytes, block: Block) -> NDArray[np.float64]:
+    import pandas as pd
+
     if b"#" in text or b"(" in text:
         text = _COMMENT.sub(b"", _WINDOWS_NAN.sub(b"nan", text))
-    try:
-        return np.fromstring(text, sep=" ") if text.strip() else np.zeros(0)
+    if not text.strip():
+        return np.zeros(0)
+    column = io.BytesIO(text.translate(_ONE_WORD_A_ROW))
+    try:  # pandas parses several times faster than numpy
+        return pd.read_csv(column, sep="\t", header=None, dtype=float, quoting=csv.QUOTE_NONE)[0].to_numpy()
     except ValueError as error:
         raise InputError(f"{block.name} holds text that is no number. Save it from Amira again.") from error
 

@@ -26,6 +26,7 @@ GEOMETRY = {
     "EdgePointCoordinates": ("POINT", 3),
 }
 OUR_NOTES, ID_NAME, MARK_NAME = "mtcryo", "line_id", "mark"
+MOST_POINTS = 100_000_000
 _NAMELESS = re.compile(r"(Label)?-?\d+")
 
 
@@ -35,6 +36,8 @@ def read_graph(path: Path, options: ReadOptions) -> Lines:
         raise InputError("it holds a volume, not lines. Trace it first, or give a spatial graph.")
     if any(len(header.sizes.get(location, ())) != 1 for location in ("VERTEX", "EDGE", "POINT")):
         raise InputError("it is not a spatial graph. Convert it to one in Amira.")
+    if max(header.sizes[location][0] for location in ("VERTEX", "EDGE", "POINT")) > MOST_POINTS:
+        raise InputError(f"its header claims more than {MOST_POINTS:,} points. Resample the graph in Amira.")
     geometry, tables, colours = _read_tables(path, header)
     vertices, points = (_in_nm(geometry[name], header, options) for name in GEOMETRY if name.endswith("Coordinates"))
     if header.unit_nm() is None and not options.unit:

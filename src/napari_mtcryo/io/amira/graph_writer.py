@@ -3,19 +3,19 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.lines import Lines
+from napari_mtcryo.io import text_rows
 from napari_mtcryo.io.amira.graph_reader import GEOMETRY, ID_NAME, MARK_NAME, OUR_NOTES
 from napari_mtcryo.io.amira.labels import group_text, original_entry, word_for
 
 _RESERVED = {*GEOMETRY, OUR_NOTES, "Units", "ContentType", "TransformationMatrix", "Version"}
-_POLE = re.compile(r"Pole\d+")
-_ROWS_AT_ONCE = 50_000
+_POLE = re.compile(r"Pole\d")
 
 Column = tuple[str, str, NDArray[Any]]
 """Location, name and values."""
@@ -44,7 +44,8 @@ def write_graph(path: Path, lines: Lines, as_text: bool) -> None:
         file.write("\n".join([*header, "\n# Data section follows"]).encode("latin-1"))
         for number, (_, name, values) in enumerate(columns, 1):
             file.write(b"\n@%d\n" % number)
-            _write_block(file, values, as_text, b"%.3f" if name in GEOMETRY else b"%.9g")
+            binary = "<f4" if values.dtype.kind == "f" else "<i4"
+            file.writelines(_as_text(values, name in GEOMETRY) if as_text else [values.astype(binary).tobytes()])
         file.write(b"\n")
 
 
@@ -94,12 +95,11 @@ def _encoded(columns: list[Column], colours: dict[str, Any]) -> tuple[list[Colum
     return encoded, [*groups, f"    {OUR_NOTES} {{", *notes, "    }"]
 
 
-def _write_block(file: BinaryIO, values: NDArray[Any], as_text: bool, float_format: bytes) -> None:
-    real = values.dtype.kind == "f"
-    row = b" ".join([float_format if real else b"%d"] * (values.shape[1] if values.ndim > 1 else 1)) + b"\n"
-    for start in range(0, len(values), _ROWS_AT_ONCE):
-        piece = values[start : start + _ROWS_AT_ONCE]
-        if as_text:
-            file.write(row * len(piece) % tuple(piece.ravel().tolist()))
+def _as_text(values: NDArray[Any], geometry: bool) -> Iterator[bytes]:
+    """Coordinates get three decimals of an ångström, and other floats all their digits."""
+    for batch in text_rows.batches(len(values)):
+        piece = values[batch]
+        if geometry or piece.dtype.kind != "f":
+            yield text_rows.rows([text_rows.numbers(column) for column in piece.reshape(len(piece), -1).T], " ")
         else:
-            file.write(piece.astype("<f4" if real else "<i4").tobytes())
+            yield b"%.9g\n" * len(piece) % tuple(piece.tolist())

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.io.labels import MOST_ATTRIBUTES
 from napari_mtcryo.io.units import nanometres
 
 log = logging.getLogger(__name__)
@@ -116,6 +117,8 @@ def read_header(path: Path) -> Header:
                 header.parameters = parameters
         else:
             raise InputError(f"its header is damaged at {_text(text[at : at + 30])!r}. Save it from Amira again.")
+    if sum(block.width or 1 for block in header.blocks.values()) > MOST_ATTRIBUTES:
+        raise InputError(f"it has more than {MOST_ATTRIBUTES:,} attributes. Remove some in Amira.")
     header.end = at
     return header
 
