@@ -1,5 +1,7 @@
 """A real napari window, and a mouse and keyboard for its canvas."""
 
+import gc
+
 import numpy as np
 import pytest
 from qtpy.QtCore import QEvent, QPoint, QPointF, Qt
@@ -33,6 +35,7 @@ def viewer(window, qtbot, monkeypatch, tmp_path):
     from qtpy.QtWidgets import QMessageBox
 
     monkeypatch.setenv("MTCRYO_AUTOSAVE", str(tmp_path / "autosave"))
+    gc.freeze()  # napari collects garbage whenever a layer is removed, and need not look at all that is imported
     yield window
     monkeypatch.setattr(QMessageBox, "exec", lambda box: QMessageBox.StandardButton.Discard)
     for dock in list(window.window.dock_widgets.values()):

@@ -5,6 +5,7 @@ from napari_mtcryo.editing.annotations import add_mark, delete_mark, set_end_sha
 from napari_mtcryo.editing.doubts import find_doubts
 from napari_mtcryo.editing.edits import (
     add,
+    cut_out,
     delete,
     delete_points,
     insert_point,
@@ -31,6 +32,7 @@ __all__ = [
     "connect",
     "connect_ends",
     "cross_section",
+    "cut_out",
     "delete",
     "delete_mark",
     "delete_points",

@@ -34,12 +34,15 @@ class Cover:
         self._tree = KDTree(np.concatenate([np.zeros((0, 3)), *fine]), balanced_tree=False, compact_nodes=False)
         self._tangents = np.concatenate([*map(tangents, fine), np.zeros((1, 3))])
 
+    def covers(self, path_nm: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """Return which points of a path lie on one of them. Crossing one does not count."""
+        _, nearest = self._tree.query(path_nm, distance_upper_bound=_SAME_TUBE_NM)
+        return abs((self._tangents[nearest] * tangents(path_nm)).sum(axis=1)) >= _PARALLEL
+
     def uncovered(self, path_nm: NDArray[np.float64]) -> list[NDArray[np.float64]]:
-        """Return the stretches of a path that lie on none of them. Crossing one does not count."""
+        """Return the stretches of a path that lie on none of them."""
         points = resample(path_nm, STEP_NM)
-        _, nearest = self._tree.query(points, distance_upper_bound=_SAME_TUBE_NM)
-        free = abs((self._tangents[nearest] * tangents(points)).sum(axis=1)) < _PARALLEL
-        bounds = np.flatnonzero(np.diff(free, prepend=False, append=False)).reshape(-1, 2)
+        bounds = np.flatnonzero(np.diff(~self.covers(points), prepend=False, append=False)).reshape(-1, 2)
         return [points[start:stop] for start, stop in bounds]
 
 

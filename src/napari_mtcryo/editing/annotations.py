@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.lines import Lines, Mark
-from napari_mtcryo.editing.line import checked_path
+from napari_mtcryo.editing.line import checked_end, checked_path
 
 SHAPES = ("open", "closed", "unclear")
 OPPOSITE = {"plus": "minus", "minus": "plus"}
@@ -26,7 +26,7 @@ def set_end_shape(lines: Lines, line_id: int, end: int, shape: str) -> Lines:
     """Call an end "open", "closed" or "unclear", or with empty text nothing."""
     _check(shape, SHAPES, "An end's shape")
     shapes = _text(lines.end_attributes, "shape", (len(lines), 2), shape)
-    shapes[lines.row(line_id), end] = shape
+    shapes[lines.row(line_id), checked_end(end)] = shape
     return replace(lines, end_attributes={**lines.end_attributes, "shape": shapes})
 
 
@@ -34,7 +34,7 @@ def set_polarity(lines: Lines, line_id: int, end: int, polarity: str) -> Lines:
     """Call an end "plus" or "minus", and the other end the opposite. Empty text clears both."""
     _check(polarity, tuple(OPPOSITE), "A polarity")
     polarities = _text(lines.end_attributes, "polarity", (len(lines), 2), "minus")
-    polarities[lines.row(line_id), [end, 1 - end]] = polarity, OPPOSITE.get(polarity, "")
+    polarities[lines.row(line_id), [checked_end(end), 1 - end]] = polarity, OPPOSITE.get(polarity, "")
     return replace(lines, end_attributes={**lines.end_attributes, "polarity": polarities})
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,12 +21,12 @@ def at_edge(outlines: Sequence[Outline], tips_nm: NDArray[np.float64]) -> NDArra
     around = (tips_nm[:, None] + _TUBE_RADIUS_NM * np.r_[np.eye(3), -np.eye(3)]).reshape(-1, 3)
     # The gaps that the knife leaves between sections are not edges of the stack.
     stack = sorted(outlines, key=lambda outline: outline.bottom_nm)
-    tops = [max(outline.top_nm, above.bottom_nm) for outline, above in zip(stack, stack[1:])] + [stack[-1].top_nm]
+    tops = [max(outline.top_nm, above.bottom_nm) for outline, above in pairwise(stack)] + [stack[-1].top_nm]
     inside = np.zeros(len(around), bool)
     for outline, top in zip(stack, tops):
         level = np.flatnonzero((around[:, 0] >= outline.bottom_nm) & (around[:, 0] <= top))
         inside[level] |= _in_polygon(outline.polygon_nm, around[level, 1:])
-    return ~inside.reshape(-1, 6).all(axis=1)
+    return inside.reshape(-1, 6).sum(axis=1) < 6
 
 
 def with_cut(lines: Lines, line: Line, ends: Sequence[int]) -> Line:

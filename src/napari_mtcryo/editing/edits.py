@@ -112,6 +112,17 @@ def split(lines: Lines, line_id: int, position_nm: ArrayLike) -> Lines:
     return put(lines, pieces)
 
 
+def cut_out(lines: Lines, line_id: int, first_nm: ArrayLike, second_nm: ArrayLike) -> Lines:
+    """Take away the stretch between a line's points nearest to two positions. Up to two pieces are left."""
+    line = Line.of(lines, line_id)
+    start, stop = sorted(arc_at(line.path, position) for position in (first_nm, second_nm))
+    if stop - start < SHORTEST_NM:
+        return lines
+    pieces = _pieces(lines, line, np.array([start, stop])) or [line]
+    del pieces[int(start >= SHORTEST_NM)]
+    return put(lines, [replace(pieces[0], id=line.id), *pieces[1:]]) if pieces else delete(lines, [line_id])
+
+
 def split_at_plane(lines: Lines, ids: Iterable[int], point_nm: ArrayLike, normal: ArrayLike) -> Lines:
     """Cut each of these lines wherever it passes through a plane."""
     pieces = []

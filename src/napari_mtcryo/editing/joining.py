@@ -46,8 +46,8 @@ def _joined(first: Line, first_end: int, second: Line, second_end: int) -> Line:
     head, tail = first if first_end else first.reversed(), second.reversed() if second_end else second
     # Where the two run side by side, the overlap is left out, so that the line does not double back.
     along = arc_at(tail.path, head.tip(1))
-    overlaps = np.linalg.norm(at_arc(tail.path, along) - head.tip(1)) < _OVERLAP_NM
-    overlaps &= along > 0 and head.heading(1) @ tail.heading(0) < -0.7
+    beside = np.linalg.norm(at_arc(tail.path, along) - head.tip(1)) < _OVERLAP_NM
+    overlaps = beside and along > 0 and head.heading(1) @ tail.heading(0) < -0.7
     kept = arc_length(tail.path) > along + 1 if overlaps else (tail.path != head.tip(1)).any(axis=1)
     weights = (head.length_nm + 1e-9, tail.length_nm + 1e-9)
     line = Line(

@@ -44,7 +44,7 @@ class Line:
 
     def tip(self, end: int) -> NDArray[np.float64]:
         """Return the first point for end 0, and the last for end 1."""
-        return self.path[-end]
+        return self.path[-checked_end(end)]
 
     def heading(self, end: int) -> NDArray[np.float64]:
         """Return the direction in which the line leaves through this end."""
@@ -76,6 +76,12 @@ def checked_path(path_nm: ArrayLike) -> NDArray[np.float64]:
     if path.ndim != 2 or path.shape[1] != 3 or not len(path) or not np.isfinite(path).all():
         raise InputError("A line needs at least one point, and each point three finite coordinates.")
     return path
+
+
+def checked_end(end: int) -> int:
+    if end not in (0, 1):
+        raise InputError(f"An end is 0 or 1, for the first or the last point, and not {end!r}.")
+    return int(end)
 
 
 def blank(like: ArrayLike) -> Any:

@@ -20,10 +20,11 @@ from napari_mtcryo.editing.absorbing import absorb
 from napari_mtcryo.editing.joining import connect_ends
 from napari_mtcryo.editing.line import Line, put
 
-Kind = Literal["line", "gap", "kink", "end", "missed"]
+Kind = Literal["line", "stretch", "gap", "kink", "end", "missed"]
 
 QUESTIONS: dict[Kind, tuple[str, str, str]] = {
     "line": ("Is this line a microtubule?", "keep it", "delete it"),
+    "stretch": ("Does the tube run through this stretch?", "keep it", "cut it out of the line"),
     "gap": ("Do these two ends belong together?", "connect them", "leave them"),
     "kink": ("Does one tube run through this bend?", "keep it", "split the line"),
     "end": ("Does the tube go on beyond this end?", "lengthen the line", "leave it"),
@@ -45,7 +46,7 @@ class Doubt:
     anchors_nm: tuple[NDArray[np.float64], ...] = ()
     """For each of those lines, its point in question."""
     proposal_nm: NDArray[np.float64] | None = None
-    """The path that accepting would add."""
+    """The path that accepting would add, or the stretch that rejecting would cut out."""
 
 
 class Review:
@@ -85,6 +86,8 @@ def answer(lines: Lines, doubt: Doubt, accept: bool) -> Lines:
         lines = put(lines, [replace(line, attributes={**line.attributes, "confidence": 1.0})])
     elif doubt.kind == "line":
         lines = edits.delete(lines, doubt.ids)
+    elif doubt.kind == "stretch" and doubt.proposal_nm is not None:
+        lines = lines if accept else edits.cut_out(lines, doubt.ids[0], *doubt.proposal_nm[[0, -1]])
     elif doubt.kind == "gap" and accept:
         first, second = (_nearer_end(Line.of(lines, each), at) for each, at in zip(doubt.ids, doubt.anchors_nm))
         lines = connect_ends(lines, doubt.ids[0], first, doubt.ids[1], second)
@@ -123,7 +126,7 @@ def _owner(lines: Lines, kind: Kind, line_id: int, anchor_nm: NDArray[np.float64
 
     if line_id in lines.ids and holds(lines.paths[lines.row(line_id)]):
         return line_id
-    if kind == "line":  # It was deleted, or a person made it part of another.
+    if kind in ("line", "stretch"):  # It was deleted, or a person made it part of another.
         return None
     points, offsets = lines.packed
     near = np.flatnonzero(abs(points[:, 2] - anchor_nm[2]) <= 50)

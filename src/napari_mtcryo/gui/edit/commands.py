@@ -85,7 +85,7 @@ def next_line(editor: Editor, order: np.ndarray, direction: int) -> None:
     """Select the line after the current one among these ids, and fly to it."""
     if not len(order):
         raise InputError("No lines are shown.")
-    at = np.flatnonzero(order == editor.selection[-1]) if editor.selection else ()
+    at = np.flatnonzero(order == editor.selection[-1]) if editor.selection else np.zeros(0, int)
     go_to_line(editor, [int(order[(at[0] + direction) % len(order) if len(at) else 0])])
 
 

@@ -7,6 +7,7 @@ from qtpy.QtCore import QEvent, QSize, Qt
 from qtpy.QtWidgets import QDockWidget, QFormLayout, QLineEdit, QSplitter, QTabWidget, QVBoxLayout, QWidget
 
 from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.progress import Progress, Step
 from napari_mtcryo.gui.dock import Dock, LayerChoice, is_tomogram
 from napari_mtcryo.gui.edit import commands, saving
@@ -35,17 +36,21 @@ class EditDock(Dock):
         watch(viewer)
         self._seen, self._closed = False, False
         self._frame: QDockWidget | None = None
-        self.editor = editor = Editor(viewer, self.jobs, self)
+        editor = Editor(viewer, self.jobs, self)
+        self.editor: Editor = editor
         self.unfolded, self.cross_section = UnfoldedView(editor), CrossSectionView(editor)
-        self.free_slice = FreeSlice(editor)
+        self.free_slice: FreeSlice = FreeSlice(editor)
         self._pictures = _Pictures(self.unfolded, self.cross_section, self.free_slice)
-        self._pictures_frame = viewer.window.add_dock_widget(self._pictures, name="Line views", area="bottom")
+        self._dock_pictures()
         window = self._pictures_frame.parentWidget()
         self.guard, self.controls = Guard.of(viewer, window), Controls(window, self.run)
-        self.hand, self.table, self.looks = Hand(editor), Table(editor), Looks(editor)
-        self.reviewing, self.recovery, self.saves = Reviewing(editor), Recovery(editor, self.guard), JobBar()
+        self.hand, self.saves = Hand(editor), JobBar()
+        self.table: Table = Table(editor)
+        self.looks: Looks = Looks(editor)
+        self.reviewing: Reviewing = Reviewing(editor)
+        self.recovery: Recovery = Recovery(editor, self.guard)
         self.mouse = Mouse(editor, self.hand, self.free_slice, lambda: self.listening)
-        self.lines_choice = LayerChoice(viewer, lambda layer: document_of(layer) is not None)
+        self.lines_choice = LayerChoice(viewer, _is_editable)
         self.tomogram_choice = LayerChoice(viewer, is_tomogram)
         self.label_field = QLineEdit(placeholderText="Such as KMT")
         self.mark_field = QLineEdit(placeholderText="Pole1, Pole2, …")
@@ -93,13 +98,13 @@ class EditDock(Dock):
             raise InputError("The last save is still being written." if document else "There are no lines to save.")
         if (path := saving.destination(self, document, ask)) is None:
             return
-        lines, source = document.lines, document.path
+        writer = saving.writer(document, path, self.editor.image_layer)
 
-        def write(progress: Progress) -> None:
+        def write(progress: Progress) -> Lines:
             progress(Step("Saving", 0.0))
-            saving.write(path, lines, source)
+            return writer()
 
-        def done(_: None) -> None:
+        def done(lines: Lines) -> None:
             saving.finish(document, path, lines)
             self.saves.hide()
             self.jobs.say(f"Saved {len(lines)} lines as {path}.")
@@ -140,6 +145,9 @@ class EditDock(Dock):
         self.column.addWidget(self.table, 1)
         self.saves.hide()
 
+    def _dock_pictures(self) -> None:
+        self._pictures_frame = self.viewer.window.add_dock_widget(self._pictures, name="Line views", area="bottom")
+
     def _choose_lines(self) -> None:
         if document := document_of(self.lines_choice.layer):
             self.guard.keep(document)
@@ -159,6 +167,8 @@ class EditDock(Dock):
             self._seen = seen
             if self._pictures.parent():
                 self._pictures_frame.setVisible(seen)
+            elif seen:  # Somebody closed them.
+                self._dock_pictures()
             self._share_keys()
 
     def _share_keys(self) -> None:
@@ -193,6 +203,10 @@ class _Pictures(QSplitter):
 
     def sizeHint(self) -> QSize:
         return QSize(900, 200)
+
+
+def _is_editable(layer: Any) -> bool:
+    return document_of(layer) is not None and "mtcryo_derived" not in layer.metadata
 
 
 def _form(rows: dict[str, QWidget]) -> QWidget:

@@ -35,6 +35,8 @@ class Editor(QObject):
         self.viewer, self.jobs = viewer, jobs
         self.document: Document | None = None
         self.image_layer: Any = None
+        self.tracing: Any = None
+        """Our tracer's view of the tomogram, once a review has needed it."""
         self.tool = "select"
         self.growing: tuple[int, int] | None = None
         """The id and end of the line that clicks are adding points to."""
@@ -53,7 +55,7 @@ class Editor(QObject):
         self._announce()
 
     def choose_tomogram(self, layer: Any) -> None:
-        self.image_layer = layer
+        self.image_layer, self.tracing = layer, None
         self.tomogram_chosen.emit()
 
     def choose_tool(self, tool: str) -> None:
@@ -107,7 +109,7 @@ class Editor(QObject):
         line = self.current()
         return int(arc_at(line.path, self._pointer_nm) > line.length_nm / 2)
 
-    def selected_near(self, position_nm: ArrayLike) -> int | None:
+    def selected_near(self, position_nm: NDArray[np.float64]) -> int | None:
         """Return which of the two lines selected last runs through a position, if either does."""
         for line_id in self.selection[:-3:-1]:
             path = self.lines.paths[self.lines.row(line_id)]

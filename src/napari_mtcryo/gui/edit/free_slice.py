@@ -10,9 +10,8 @@ from scipy.spatial.transform import Rotation
 
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.geometry import unit
-from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.editing import plane_slice
-from napari_mtcryo.editing.views import course, level_sides
+from napari_mtcryo.editing.views import corners_nm, course, level_sides
 from napari_mtcryo.gui.edit.editor import Editor
 from napari_mtcryo.gui.edit.picture import YELLOW, Picture
 from napari_mtcryo.gui.edit.tools import Target, use_tool
@@ -61,7 +60,7 @@ class FreeSlice(Picture):
             self._layer, self.axes = editor.image_layer, np.eye(3)
             self._layer.depiction = "plane"
             self._layer.plane.events.connect(self._follow_layer)
-            self.move_to(np.clip(self.centre_nm if centre is None else centre, *_corners(volume)))
+            self.move_to(np.clip(self.centre_nm if centre is None else centre, *corners_nm(volume)))
         self.on = on
         self.setVisible(on)
         editor.tool_chosen.emit()
@@ -101,12 +100,13 @@ class FreeSlice(Picture):
         if not self.on or abs(slope) < 0.02:
             return None
         place = click.position_nm + (self.centre_nm - click.position_nm) @ self.axes[0] / slope * click.scene.ahead
-        return place if np.allclose(place, np.clip(place, *_corners(self._editor.volume()))) else None
+        return place if np.allclose(place, np.clip(place, *corners_nm(self._editor.volume()))) else None
 
     def paint(self) -> None:
         editor, edges = self._editor, (-self.width_nm / 2, self.width_nm / 2)
         try:
-            self.show_image(plane_slice(editor.volume(), self.centre_nm, *self.axes[1:], self.width_nm), edges, edges)
+            _, down, across = self.axes
+            self.show_image(plane_slice(editor.volume(), self.centre_nm, down, across, self.width_nm), edges, edges)
         except InputError:
             self.image.clear()
         self.box.setRange(xRange=edges, yRange=edges)
@@ -154,7 +154,7 @@ class FreeSlice(Picture):
 
     def _scene(self) -> Scene:
         pixels = min(self.width(), self.height())
-        return Scene(self.centre_nm, *self.axes[:2], self.width_nm / pixels, (pixels, pixels), self.slab)
+        return Scene(self.centre_nm, self.axes[0], self.axes[1], self.width_nm / pixels, (pixels, pixels), self.slab)
 
     def _ensure_on(self) -> None:
         if not self.on:
@@ -167,7 +167,3 @@ class FreeSlice(Picture):
         self.axes = self.axes @ Rotation.align_vectors(normal, self.axes[0])[0].as_matrix().T
         self.centre_nm = volume.to_nm(plane.position)
         self.refresh()
-
-
-def _corners(volume: Volume) -> NDArray[np.float64]:
-    return volume.to_nm([(0, 0, 0), np.array(volume.shape) - 1])

@@ -41,10 +41,13 @@ class Hand(QObject):
         self.shapes = Shapes(name="In hand", edge_color="yellow", edge_width=0.3, **common)
         dots = {"border_width": 0, "projection_mode": "none", **common}
         self.handles = Points(name="Handles", face_color="yellow", size=0.4, canvas_size_limits=(5, 9), **dots)
-        self.notes = Points(name="Notes", face_color="cyan", size=0.2, canvas_size_limits=(3, 14), **dots)
-        self.notes.text.color, self.notes.text.size, self.notes.text.anchor = "cyan", 11, "upper_left"
+        rings = dots | {"face_color": "transparent", "border_color": "cyan", "border_width": 0.12}
+        self.notes = Points(name="Notes", canvas_size_limits=(3, 40), **rings)
+        self.notes.text.color, self.notes.text.size, self.notes.text.anchor = "cyan", 8, "upper_left"
         self._later = QTimer(self, singleShot=True, interval=0)
         self._later.timeout.connect(self._take_back)
+        self._entering = QTimer(self, singleShot=True, interval=0)
+        self._entering.timeout.connect(self._enter_viewer)
         for layer in self.layers:
             events = layer.events
             for emitter in (events.scale, events.translate, events.rotate, events.shear, events.affine):
@@ -62,9 +65,11 @@ class Hand(QObject):
 
     def close(self) -> None:
         self._later.stop()
-        for layer in self.layers:
-            if layer in self._editor.viewer.layers:
-                self._editor.viewer.layers.remove(layer)
+        self._entering.stop()
+        layers = self._editor.viewer.layers
+        with layers.batched_update():
+            for layer in (layer for layer in self.layers if layer in layers):
+                layers.remove(layer)
 
     def show(self) -> None:
         editor, lines = self._editor, self._editor.lines
@@ -77,8 +82,8 @@ class Hand(QObject):
             self._quietly(self.shapes, self._fill_shapes)
             self.preview(self.points_nm)
         self._show_notes()
-        if ids or lines.marks or editor.proposal_nm is not None:
-            self._enter_viewer()
+        if editor.document and not all(layer in editor.viewer.layers for layer in self.layers):
+            self._entering.start()  # not at once, since napari may be in the middle of adding the lines' layer
 
     def preview(self, points_nm: NDArray[np.float64]) -> None:
         """Show the handles at these places, as during a drag, without changing the lines."""
@@ -86,19 +91,20 @@ class Hand(QObject):
 
     def _enter_viewer(self) -> None:
         layers = self._editor.viewer.layers
-        if missing := [layer for layer in self.layers if layer not in layers]:
+        if self._editor.document and (missing := [layer for layer in self.layers if layer not in layers]):
             active = layers.selection.active
             layers.extend(missing)
             layers.selection.active = active
 
     def _quietly(self, layer: Any, change: Callable[[], None]) -> None:
-        """Change a layer's data without making napari work out the range of every slider again."""
-        self._showing = True
-        try:
-            with layer.events.data.blocker():
-                change()
-        finally:
-            self._showing = False
+        """Change a layer while it is hidden and silent. napari then slices and draws it once, and not at each step."""
+        with layer.events.blocker_all(), layer.text.events.blocker_all():
+            visible, mode, layer.visible = layer.visible, layer.mode, False
+            change()
+            layer.visible, layer.mode = visible, mode
+        if visible:
+            layer.events.set_data()
+        self._lock()
 
     def _fill_shapes(self) -> None:
         self.shapes.remove(list(range(self.shapes.nshapes)))
@@ -106,7 +112,7 @@ class Hand(QObject):
 
     def _show_notes(self) -> None:
         editor, lines = self._editor, self._editor.lines
-        notes = [(position, label, 0.8) for label, position in lines.marks]
+        notes = [(position, label, 1.5) for label, position in lines.marks]
         columns = [lines.end_attributes[name] for name in ("polarity", "shape") if name in lines.end_attributes]
         for row in map(lines.row, editor.selection[-MOST_IN_HAND:]):
             for end in (0, 1):
@@ -114,19 +120,17 @@ class Hand(QObject):
                 if any(words):
                     notes.append((tuple(lines.paths[row][-end]), " ".join(words).strip(), 0.2))
         if editor.proposal_nm is not None:
-            notes += [(tuple(point), "", 0.3) for point in resample(editor.proposal_nm, 12.0)]
+            notes += [(tuple(point), "", 0.5) for point in resample(editor.proposal_nm, 12.0)]
         if (pointer := editor.pointer_nm) is not None:
-            notes.append((tuple(pointer), "", 0.9))
+            notes.append((tuple(pointer), "", 3.6))
         if tuple(notes) != self._noted:
             self._noted = tuple(notes)
             self._quietly(self.notes, self._fill_notes)
 
     def _fill_notes(self) -> None:
         positions, texts, sizes = zip(*self._noted) if self._noted else ((), (), ())
-        with self.notes.events.set_data.blocker():
-            self.notes.data = np.reshape(positions, (-1, 3)) / UNIT_NM
-        if any(texts) or self.notes.text.visible:
-            self.notes.text.string, self.notes.text.visible = {"array": list(texts), "default": ""}, any(texts)
+        self.notes.data = np.reshape(positions, (-1, 3)) / UNIT_NM
+        self.notes.text.string = {"array": list(texts), "default": ""}
         self.notes.size = np.array(sizes)
 
     def _lock(self) -> None:

@@ -36,6 +36,9 @@ class Mouse:
         place = click.position_nm if click.scene.slab else self._free_slice.under(click)
         use_tool(self._editor, Target(hit, place, bool(click.modifiers & {"Shift", "Control", "Meta"})))
 
+    def move_handle(self, line_id: int, point: int, place: NDArray[np.float64]) -> None:
+        self._editor.edit("Move a point", lambda lines: editing.move_point(lines, line_id, point, place), None, place)
+
     def _ours(self) -> bool:
         """Return whether the mouse is free of napari's own tools."""
         active = self._editor.viewer.layers.selection.active
@@ -64,8 +67,7 @@ class Mouse:
         finally:
             camera.mouse_pan = True
         if dragged and self._editor.lines is lines:
-            place = points[handle]
-            self._editor.edit("Move a point", lambda _: editing.move_point(lines, line_id, point, place), None, place)
+            self.move_handle(line_id, point, points[handle])
 
     def _handle_under(self, click: Click) -> int | None:
         points, scene = self._hand.points_nm, click.scene

@@ -7,6 +7,7 @@ import pyqtgraph as pg
 from numpy.typing import NDArray
 from qtpy.QtCore import QRectF, Qt, QTimer, Signal
 
+Span = tuple[float, float] | NDArray[np.float64]
 YELLOW, CYAN = "#ffff00", "#00ffff"
 
 
@@ -39,7 +40,7 @@ class Picture(pg.GraphicsView):
         super().showEvent(event)
         self.refresh()
 
-    def show_image(self, values: NDArray[np.float32], across: tuple[float, float], down: tuple[float, float]) -> None:
+    def show_image(self, values: NDArray[np.float32], across: Span, down: Span) -> None:
         """Show values whose outer pixels' centres lie at these coordinates, with the contrast stretched."""
         known = values[np.isfinite(values)]
         low, high = np.percentile(known[:: len(known) // 20_000 | 1], [0.5, 99.5]) if len(known) else (0, 1)

@@ -1,14 +1,17 @@
 """The review queue's panel."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLabel, QVBoxLayout, QWidget
 
-from napari_mtcryo import editing
+from napari_mtcryo import editing, tracing
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.geometry import arc_at
 from napari_mtcryo.core.lines import Lines
+from napari_mtcryo.core.progress import Progress, part
 from napari_mtcryo.editing.line import Line
 from napari_mtcryo.editing.review import QUESTIONS, Doubt, Review
 from napari_mtcryo.gui.edit.editor import Editor
@@ -38,21 +41,43 @@ class Reviewing(QWidget):
 
     def start(self) -> None:
         """Look through the lines as they are now, and go to the worst place."""
-        editor, tracing = self._editor, tracing_of(self._editor)
+        editor, stored = self._editor, tracing_of(self._editor)
         if editor.document is None:
             raise InputError("There are no lines to review. Open or trace some first.")
-        lines, near_misses = editor.lines, tracing.near_misses if tracing else None
-        volume = None if editor.image_layer is None else editor.volume()
-        self.jobs.start(lambda progress: Review(editing.find_doubts(lines, volume, near_misses, progress)), self._begin)
+        lines, layer = editor.lines, editor.image_layer
+        volume = None if stored or layer is None else editor.volume()
 
-    def answer(self, accept: bool) -> None:
-        if doubt := self._asked():
-            name = QUESTIONS[doubt.kind][1 if accept else 2].capitalize()
-            self._editor.edit(f"Review: {name}", lambda lines: editing.answer(lines, doubt, accept))
+        def work(progress: Progress) -> tuple[Review, Any]:
+            share = 0.0 if volume is None else 0.7
+            traced = stored if volume is None else tracing.trace(volume, progress=part(progress, 0, share))
+            if traced is None:
+                return Review(editing.find_doubts(lines, progress=progress)), None
+            from napari_mtcryo.workflows.review import review
+
+            return review(lines, traced, part(progress, share, 1)), traced
+
+        def done(result: tuple[Review, Any]) -> None:
+            self._review, traced = result
+            if not stored and layer is editor.image_layer:
+                editor.tracing = traced
+            if traced is None:
+                self.jobs.say("Without the tomogram, missed tubes cannot be found.")
             self.ask()
 
+        self.jobs.start(work, done)
+
+    def answer(self, accept: bool) -> None:
+        if doubt := self._asked(answering=True):
+            name = QUESTIONS[doubt.kind][1 if accept else 2].capitalize()
+            self._editor.edit(f"Review: {name}", lambda lines: editing.answer(lines, doubt, accept))
+            if accept and doubt.kind == "end" and doubt.proposal_nm is None:
+                self._editor.choose_tool("lengthen")
+                self._editor.jobs.say("Click where the tube goes. Then press Esc, and Skip for the next question.")
+            else:
+                self.ask()
+
     def skip(self) -> None:
-        if self._review and (doubt := self._asked()):
+        if (doubt := self._asked(answering=False)) and self._review:
             self._review.skip(doubt)
             self.ask()
 
@@ -69,22 +94,19 @@ class Reviewing(QWidget):
         if name.startswith("Review") and self._review:
             self.ask()
 
-    def _asked(self) -> Doubt | None:
-        """Return the doubt on show. If edits have settled it, show the next instead, so that none is answered unseen."""
+    def _asked(self, answering: bool) -> Doubt | None:
+        """Return the open doubt, or else show it and return `None`, so that nothing is answered unseen."""
         if self._review is None:
             raise InputError("Start the review first.")
         first = self._first()
-        if first and self.doubt and first.position_nm is self.doubt.position_nm:
+        on_show = first is not None and first.ids == self._editor.selection
+        if first and self.doubt and first.position_nm is self.doubt.position_nm and (on_show or not answering):
             return first
         self.ask()
         return None
 
     def _first(self) -> Doubt | None:
         return next(self._review.pending(self._editor.lines), None) if self._review else None
-
-    def _begin(self, review: Review) -> None:
-        self._review = review
-        self.ask()
 
     def _drop(self) -> None:
         self.jobs.cancel()
@@ -110,9 +132,9 @@ class Reviewing(QWidget):
 
 
 def _course(lines: Lines, doubt: Doubt) -> NDArray[np.float64] | None:
-    """Return what accepting would add, with some of the lines that lead up to it."""
-    if doubt.kind in ("line", "kink"):
-        return None
+    """Return the stretch in question, with some of the lines that lead up to it."""
+    if doubt.kind in ("line", "kink", "stretch"):
+        return doubt.proposal_nm
     leads = []
     for line_id, anchor in zip(doubt.ids, doubt.anchors_nm):
         line = Line.of(lines, line_id)

@@ -1,6 +1,8 @@
 """Save a document. The file that it was opened from is replaced only if a person chooses that."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from qtpy.QtWidgets import QFileDialog, QWidget
@@ -8,8 +10,8 @@ from qtpy.QtWidgets import QFileDialog, QWidget
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.gui.lines import Document
-from napari_mtcryo.io.lines import write_lines
-from napari_mtcryo.io.record import run_record
+from napari_mtcryo.gui.volumes import volume_of
+from napari_mtcryo.io import on_tomogram, write_lines
 
 # RELION's particles are no copy of the lines, so they are left to napari's File menu.
 _FILTERS = {"Table (*.csv)": ".csv", "Amira spatial graph (*.am)": ".am", "IMOD model (*.mod)": ".mod"}
@@ -34,9 +36,21 @@ def destination(parent: QWidget, document: Document, ask: bool = False) -> Path 
     return path
 
 
-def write(path: Path, lines: Lines, source: Path | None) -> None:
-    """Write the file. This may run in a thread."""
-    write_lines(path, lines, run_record("edit", [source] if source and source != path else []))
+def writer(document: Document, path: Path, tomogram: Any = None) -> Callable[[], Lines]:
+    """Return the work of writing the lines as they are now, which may run in a thread and returns them.
+
+    An IMOD model is laid on the grid of the `tomogram` layer, if the lines do not remember one.
+    """
+    lines = placed = document.lines
+    if path.suffix.lower() == ".mod" and tomogram is not None and "tomogram" not in lines.metadata:
+        placed = on_tomogram(lines, volume_of(tomogram), tomogram.name)
+    record = document.record
+
+    def write() -> Lines:
+        write_lines(path, placed, record)
+        return lines
+
+    return write
 
 
 def finish(document: Document, path: Path, lines: Lines) -> None:

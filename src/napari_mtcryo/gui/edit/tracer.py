@@ -11,14 +11,17 @@ from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.progress import Progress, Step
 from napari_mtcryo.editing.edits import beyond
 from napari_mtcryo.editing.line import Line
+from napari_mtcryo.editing.views import corners_nm
 from napari_mtcryo.gui.edit.editor import Editor
+from napari_mtcryo.gui.trace.dock import TRACING
 
 Path = NDArray[np.float64]
 
 
 def tracing_of(editor: Editor) -> Any:
-    """Return what the Trace dock left with the lines, or `None`."""
-    return editor.document.layer.metadata.get("mtcryo_tracing") if editor.document else None
+    """Return the tracing that the Trace dock left with the lines, or that a review made of the tomogram, or `None`."""
+    stored = editor.document.layer.metadata.get(TRACING) if editor.document else None
+    return stored or editor.tracing
 
 
 def trace_seed(editor: Editor, seed_nm: Path) -> None:
@@ -79,9 +82,12 @@ def snap(editor: Editor) -> None:
 
 
 def _source(editor: Editor) -> Any:
-    """Return the stored score field if there is one, and otherwise the tomogram."""
+    """Return the stored score field, unless there is none or it is only of a part of the tomogram, as in a preview."""
     tracing = tracing_of(editor)
-    return tracing.field if tracing else editor.volume()
+    if tracing and editor.image_layer is None:
+        return tracing.field
+    volume = editor.volume()
+    return tracing.field if tracing and np.allclose(tracing.field.scene.bounds_nm, corners_nm(volume)) else volume
 
 
 def _run(editor: Editor, work: Callable[[Progress], Any], done: Callable[[Any], None]) -> None:

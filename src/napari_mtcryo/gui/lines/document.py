@@ -12,11 +12,12 @@ from napari_mtcryo.core.history import History
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.gui.lines.colours import GREY, colours_for
 from napari_mtcryo.gui.lines.index import SegmentIndex
+from napari_mtcryo.io.record import run_record
 
 PerLine = ArrayLike | Callable[["Document"], ArrayLike]
 """One value for each line, or a function that gives them afresh after every change."""
 
-_HISTORY_BYTES = 400e6
+_HISTORY_BYTES = 200e6
 
 
 class _State(NamedTuple):
@@ -62,6 +63,12 @@ class Document:
     def unsaved(self) -> bool:
         """Whether a person has worked on the lines, and they differ from what was last read or saved."""
         return self._touched and self.lines is not self._saved
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """The run record to save with the lines: that of the program that made them, or one that names their file."""
+        earlier = self.layer.metadata.get("mtcryo_record") if self.layer is not None else None
+        return {**(earlier or run_record("napari", [self.path] if self.path else [])), "edited": self.edited}
 
     def edit(self, lines: Lines, name: str, select: Iterable[int] | None = None) -> None:
         """Record a person's gesture as one undo step, and select these ids, or what is left of the selection."""

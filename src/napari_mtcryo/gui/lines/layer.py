@@ -80,6 +80,7 @@ class LinesView:
     def __init__(self, viewer: Any, document: Document) -> None:
         self._viewer, self._document, self._layer = viewer, document, document.layer
         self._drawing = False
+        self._slicing: tuple[Any, ...] = ()
         self._whole, self._pixel_nm, self._width_px = True, 1.0, _WIDTH_PX
         self._later = QTimer(singleShot=True, interval=_REST_MS)
         self._later.timeout.connect(self.redraw)
@@ -134,8 +135,11 @@ class LinesView:
         finally:
             self._drawing = False
 
-    def _sliced(self, event: Any) -> None:
-        if self._viewer.dims.ndisplay == 2 or event.type == "ndisplay":
+    def _sliced(self) -> None:
+        dims = self._viewer.dims
+        slicing = (dims.order, dims.ndisplay == 2 and (dims.point, dims.margin_left, dims.margin_right))
+        if slicing != self._slicing:
+            self._slicing = slicing
             self.redraw()
 
     def _looks_changed(self) -> None:

@@ -22,7 +22,7 @@ SLICE_REACH_NM = 12.0
 
 def nm_per_unit(viewer: Any) -> float:
     """Return the length of one unit of the viewer's world."""
-    units = viewer.layers.units
+    units = viewer.dims.units
     return float((1 * units[-1]).to("nm").magnitude) if units and units[-1].is_compatible_with("nm") else 1.0
 
 
