@@ -61,6 +61,14 @@ def test_one_section_admits_that_it_does_not_fix_the_third_axis():
     assert centrosome.fit.semi_axes_error_nm.max() > 80
 
 
+def test_a_long_ellipsoid_whose_lines_leave_it_squarely_is_one_centrosome():
+    rng, axes = np.random.default_rng(1), np.array([400, 450, 950])
+    rays = unit(rng.normal(size=(800, 3)))
+    starts = 3000 + rays * axes
+    (centrosome,) = found_in(Lines.from_paths(np.stack([starts, starts + 1500 * unit(rays / axes)], axis=1)))
+    assert_is(centrosome, Aster((3000, 3000, 3000), tuple(axes)))
+
+
 def bundles():
     rng = np.random.default_rng(0)
     headings = unit(np.repeat([[0, 1, 0], [0, 1, 1], [1, 0, 2]], 100, axis=0) + rng.normal(0, 0.02, (300, 3)))
@@ -73,7 +81,7 @@ def bundles():
     [
         lambda: aster_network([], strays=1000),
         lambda: aster_network([], (200, 3000, 3000), strays=1000, mean_length_nm=4000),
-        lambda: aster_network([Aster(centre_nm=(1000, -1500, 2000))], strays=0, mean_length_nm=3000),
+        lambda: aster_network([Aster(centre_nm=(1000, -1500, 2000), lines=5000)], mean_length_nm=3000),
         bundles,
     ],
     ids=["random", "random in a slab", "centrosome outside the data", "bundles that meet"],

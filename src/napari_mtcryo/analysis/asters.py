@@ -126,7 +126,7 @@ def find_asters(rays: Rays, near_nm: Sequence[Floats], rng: np.random.Generator)
             some = left.take(np.arange(min(len(left), _SEARCHED_LINES)))
             guesses = sorted(_guesses(some, rng), key=lambda guess: -_evidence(some, guess)[0])[:3]
             score, point = max((_settled(some, each) for each in guesses), key=lambda s: s[0], default=(0, np.zeros(3)))
-            if score < 4.5:
+            if score < 3.5:  # random lines reach about 2
                 break
         else:
             score, point = _settled(left, clicked)

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from napari_mtcryo.analysis.asters import FEWEST_LINES, Rays, aster_of_each, find_asters
+from napari_mtcryo.analysis.distributions import Mask
 from napari_mtcryo.analysis.ellipsoid import Ellipsoid, Fit, fit_ellipsoid, sphere_points
 from napari_mtcryo.analysis.network import Network
+from napari_mtcryo.analysis.region import Region
 from napari_mtcryo.analysis.track import Floats, Rows
 from napari_mtcryo.core.progress import Progress, Step
 
@@ -65,26 +67,53 @@ def find_centrosomes(
     origins = find_asters(rays, [point * network.stretch for point in near_nm], rng)
     if not origins or region is None:
         return [], ["The lines radiate from a point but lie in one plane, so no ellipsoid fits."] * bool(origins)
-    found, statements, owner = [], [], aster_of_each(rays, origins)
-    for number, origin in enumerate(origins):
+    found: list[Centrosome] = []
+    statements, number = [], 0
+    while number < len(origins):
         progress(Step("Fitting ellipsoids", 0.5 + 0.5 * number / len(origins)))
-        distances = np.linalg.norm(network.ends - origin, axis=2)
-        minus = np.arange(len(network)), network.minus_end_towards(distances)
-        rows = np.flatnonzero((owner == number) & ~network.cut[minus] & (minus[1] == distances.argmin(axis=1)))
-        ends = network.ends[minus][rows]
-        if len(rows) >= FEWEST_LINES:
-            fit = fit_ellipsoid(ends, origin, region, rng)
-            covered = float(region.contains(fit.ellipsoid.surface(sphere_points(2000))).mean())
-            if fit.on_surface.sum() >= FEWEST_LINES and _surrounded(fit.ellipsoid, ends[fit.on_surface]):
-                used = ends[fit.on_surface] / network.stretch
-                found.append(Centrosome(fit, network.stretch, rows[fit.on_surface], used, covered))
-                continue
-        place = xyz_text(origin / network.stretch)
-        statements.append(f"Lines radiate from near {place}, but too few minus ends surround it for a fit.")
+        centrosome = _fitted(network, region, aster_of_each(rays, origins) == number, origins[number], rng)
+        later = np.array(origins[number + 1 :]).reshape(-1, 3)
+        if centrosome is None:
+            place = xyz_text(origins[number] / network.stretch)
+            statements.append(f"Lines radiate from near {place}, but too few minus ends surround it for a fit.")
+        elif (inside := centrosome.ellipsoid.growth_to(later) < 0).any():
+            origins[number + 1 :] = later[~inside]  # lines that leave a long ellipsoid squarely have several foci
+            continue
+        elif all(each.ellipsoid.growth_to(centrosome.ellipsoid.centre_nm[None])[0] > 0 for each in found):
+            found.append(centrosome)
+        number += 1
     return sorted(found, key=lambda each: -float(each.ellipsoid.volume_nm3())), statements
 
 
-def _surrounded(ellipsoid: Ellipsoid, ends: Floats) -> bool:
-    """Say whether the ends cover more than a small cap, which would leave the rest of the surface to guesswork."""
-    offsets = ends - ellipsoid.centre_nm
-    return bool(np.linalg.norm(offsets.mean(axis=0)) < max(0.85 * np.linalg.norm(offsets, axis=1).mean(), 10))
+def _fitted(
+    network: Network, region: Region, radiating: Mask, origin_nm: Floats, rng: np.random.Generator
+) -> Centrosome | None:
+    """Fit the minus ends of the lines that radiate from a point, leaving out those that the edge of the data cut."""
+    distances = np.linalg.norm(network.ends - origin_nm, axis=2)
+    minus = np.arange(len(network)), network.minus_end_towards(distances)
+    rows = np.flatnonzero(radiating & ~network.cut[minus] & (minus[1] == distances.argmin(axis=1)))
+    if len(rows) < FEWEST_LINES:
+        return None
+    ends = network.ends[minus][rows]
+    fit = fit_ellipsoid(ends, origin_nm, region, rng)
+    if not _sound(fit, ends[fit.on_surface], origin_nm, int(radiating.sum())):
+        return None
+    covered = float(region.contains(fit.ellipsoid.surface(sphere_points(2000))).mean())
+    return Centrosome(fit, network.stretch, rows[fit.on_surface], ends[fit.on_surface] / network.stretch, covered)
+
+
+def _sound(fit: Fit, ends: Floats, origin_nm: Floats, radiating: int) -> bool:
+    """Say whether the ends on the surface bear the fit out.
+
+    They must be a fair share of the lines that radiate, cover more than a small cap, fix at least one axis, and
+    lie round the point that the lines radiate from.
+    """
+    if len(ends) < max(FEWEST_LINES, 0.1 * radiating):
+        return False
+    ellipsoid, offsets = fit.ellipsoid, ends - fit.ellipsoid.centre_nm
+    radius = max(np.linalg.norm(offsets, axis=1).mean(), 25)
+    return bool(
+        np.linalg.norm(offsets.mean(axis=0)) < 0.85 * radius
+        and (fit.semi_axes_error_nm < 0.1 * ellipsoid.semi_axes_nm + 5).any()
+        and np.linalg.norm(ellipsoid.centre_nm - origin_nm) < radius
+    )

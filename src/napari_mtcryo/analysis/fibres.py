@@ -17,15 +17,15 @@ _TURNS = np.linspace(0, 2 * np.pi, 90, endpoint=False)
 
 
 def fibres_of(lines: Lines) -> dict[str, Rows]:
-    """Return the rows of each fibre: from attributes named like `Pole1_00`, or else from the lines' labels."""
+    """Return the rows of each fibre: from attributes named like `Pole1_00`, and from the lines' labels."""
     flagged = {
         name: np.flatnonzero(values != "" if values.dtype.kind in "UO" else values > 0)
         for name, values in lines.attributes.items()
         if FIBRE_NAME.fullmatch(name)
     }
-    if not flagged and "label" in lines.attributes:
+    if "label" in lines.attributes:
         labels = pd.Series(lines.attributes["label"].astype(str))
-        flagged = {str(name): rows for name, rows in labels.groupby(labels).indices.items() if name}
+        flagged |= {str(name): rows for name, rows in labels.groupby(labels).indices.items() if name}
     return {name: rows for name, rows in flagged.items() if len(rows)}
 
 

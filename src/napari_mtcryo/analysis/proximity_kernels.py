@@ -9,7 +9,7 @@ import numpy as np
 from napari_mtcryo.analysis.track import Floats, Rows
 from napari_mtcryo.core.compiled import kernel
 
-_LEAF = 8
+_LEAF, _RUN = 8, 4
 _DEPTH = 128  # 63 levels for the bits of a code, and 63 more for halving segments that share one
 
 
@@ -58,12 +58,7 @@ def build_tree(ends: Floats, codes: Rows, boxes: Floats, nodes: Rows) -> int:
     for node in range(used - 1, -1, -1):
         child = nodes[node, 2]
         parts, first, stop = (boxes, child, child + 2) if child else (ends, nodes[node, 0], nodes[node, 1])
-        for axis in range(3):
-            least, most = np.inf, -np.inf
-            for k in range(first, stop):
-                a, b = parts[k, 0, axis], parts[k, 1, axis]
-                least, most = min(least, min(a, b)), max(most, max(a, b))
-            boxes[node, 0, axis], boxes[node, 1, axis] = least, most
+        _bound(parts, first, stop, boxes, node)
     return used
 
 
@@ -113,41 +108,41 @@ def overlaps(
     Columns: row, other row, start, stop, sum of weighted cosines, sum of weights. Stops after `room` stretches.
     `last_stretch` holds -1 for each line of the tree.
     """
-    stack, hits, found, count = np.empty(_DEPTH, np.int64), np.empty((64, 6)), np.empty((1024, 6)), 0
+    hits, found, count = np.empty((64, 6)), np.empty((1024, 6)), 0
+    stack, near, near_count, searched = np.empty(_DEPTH, np.int64), np.empty(len(ends), np.int64), 0, 0
+    box = np.empty((1, 2, 3))
     for q in range(len(queries)):
         if count > room:
             break
+        if q == searched:  # one search of the tree serves a few successive segments of a line
+            while searched < min(q + _RUN, len(queries)) and query_rows[searched] == query_rows[q]:
+                searched += 1
+            _bound(queries, q, searched, box, 0)
+            near_count = _near_box(
+                boxes, nodes, ends, rows, query_rows[q] if skip_own else -1, box, radius, stack, near
+            )
         uz, uy, ux = _chord(queries, q)
         length = np.sqrt(uz * uz + uy * uy + ux * ux)
         if length < 1e-9:
             continue
-        uz, uy, ux = uz / length, uy / length, ux / length
-        hit_count, depth, stack[0] = 0, 1, 0
-        while depth:
-            depth -= 1
-            node = stack[depth]
-            if _apart(boxes, node, queries, q, radius):
+        u, hit_count = (uz / length, uy / length, ux / length), 0
+        for candidate in range(near_count):
+            k = near[candidate]
+            if _apart(ends, k, queries, q, radius):
                 continue
-            if nodes[node, 2]:
-                stack[depth], stack[depth + 1] = nodes[node, 2], nodes[node, 2] + 1
-                depth += 2
-                continue
-            for k in range(nodes[node, 0], nodes[node, 1]):
-                if (skip_own and rows[k] == query_rows[q]) or _apart(ends, k, queries, q, radius):
-                    continue
-                w = queries[q, 0, 0] - ends[k, 0, 0], queries[q, 0, 1] - ends[k, 0, 1], queries[q, 0, 2] - ends[k, 0, 2]
-                enter, leave, cosine = _through_capsule(w, (uz, uy, ux), _chord(ends, k), radius)
-                enter, leave = max(enter, 0.0), min(leave, length)
-                if leave > enter:
-                    if hit_count == len(hits):
-                        hits = _doubled(hits)
-                    slot = hit_count  # keep the hits in the order in which they start
-                    while slot and hits[slot - 1, 1] > enter:
-                        for column in range(4):
-                            hits[slot, column] = hits[slot - 1, column]
-                        slot -= 1
-                    hits[slot, 0], hits[slot, 1], hits[slot, 2], hits[slot, 3] = rows[k], enter, leave, cosine
-                    hit_count += 1
+            w = queries[q, 0, 0] - ends[k, 0, 0], queries[q, 0, 1] - ends[k, 0, 1], queries[q, 0, 2] - ends[k, 0, 2]
+            enter, leave, cosine = _through_capsule(w, u, _chord(ends, k), radius)
+            enter, leave = max(enter, 0.0), min(leave, length)
+            if leave > enter:
+                if hit_count == len(hits):
+                    hits = _doubled(hits)
+                slot = hit_count  # keep the hits in the order in which they start
+                while slot and hits[slot - 1, 1] > enter:
+                    for column in range(4):
+                        hits[slot, column] = hits[slot - 1, column]
+                    slot -= 1
+                hits[slot, 0], hits[slot, 1], hits[slot, 2], hits[slot, 3] = rows[k], enter, leave, cosine
+                hit_count += 1
         for hit in range(hit_count):
             other, start, stop = int(hits[hit, 0]), places[q] + hits[hit, 1], places[q] + hits[hit, 2]
             last = last_stretch[other]
@@ -163,6 +158,39 @@ def overlaps(
             found[last, 4] += weight * hits[hit, 3]
             found[last, 5] += weight
     return found[:count]
+
+
+@kernel
+def _near_box(
+    boxes: Floats, nodes: Rows, ends: Floats, rows: Rows, own: int, box: Floats, radius: float, stack: Rows, near: Rows
+) -> int:
+    """Put in `near` the segments, other than those of row `own`, that may come within the radius of a box."""
+    count, depth, stack[0] = 0, 1, 0
+    while depth:
+        depth -= 1
+        node = stack[depth]
+        if _apart(boxes, node, box, 0, radius):
+            continue
+        if nodes[node, 2]:
+            stack[depth], stack[depth + 1] = nodes[node, 2], nodes[node, 2] + 1
+            depth += 2
+            continue
+        for k in range(nodes[node, 0], nodes[node, 1]):
+            if rows[k] != own and not _apart(ends, k, box, 0, radius):
+                near[count] = k
+                count += 1
+    return count
+
+
+@kernel
+def _bound(parts: Floats, first: int, stop: int, boxes: Floats, node: int) -> None:
+    """Make `boxes[node]` the box round some pairs of corners."""
+    for axis in range(3):
+        least, most = np.inf, -np.inf
+        for k in range(first, stop):
+            a, b = parts[k, 0, axis], parts[k, 1, axis]
+            least, most = min(least, min(a, b)), max(most, max(a, b))
+        boxes[node, 0, axis], boxes[node, 1, axis] = least, most
 
 
 Vector = tuple[float, float, float]

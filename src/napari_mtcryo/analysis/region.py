@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
-from matplotlib.path import Path as Polygon
 from scipy.spatial import ConvexHull, QhullError
 
 from napari_mtcryo.analysis.distributions import Mask
 from napari_mtcryo.analysis.track import Floats, Track
 from napari_mtcryo.core.outline import Outline
+from napari_mtcryo.core.stack_edges import at_edge, within
 
 _ROUNDING_NM = 0.01
 
@@ -33,18 +33,10 @@ class Sections:
         self.outlines = outlines
 
     def contains(self, points: Floats) -> Mask:
-        inside = np.zeros(len(points), bool)
-        heights = np.ascontiguousarray(points[:, 0])
-        for outline in self.outlines:
-            level = np.flatnonzero(
-                (heights >= outline.bottom_nm - _ROUNDING_NM) & (heights <= outline.top_nm + _ROUNDING_NM)
-            )
-            inside[level] |= Polygon(outline.polygon_nm).contains_points(points[level, 1:])
-        return inside
+        return within(self.outlines, points)
 
     def cuts(self, ends: Floats, margin_nm: float) -> Mask:
-        probes = ends + margin_nm * np.r_[np.eye(3), -np.eye(3)][:, None]
-        return self.contains(probes.reshape(-1, 3)).reshape(6, -1).sum(axis=0) < 6
+        return at_edge(self.outlines, ends, margin_nm)
 
 
 class Hull:

@@ -1,6 +1,7 @@
 """Plots as SVG, with text that a drawing program can still edit."""
 
 from io import BytesIO
+from itertools import repeat
 
 import matplotlib
 import numpy as np
@@ -32,7 +33,8 @@ def plot_svg(plot: Plot) -> bytes:
                 axes.stairs(values, plot.x, color=colour, linewidth=1.4, label=name)
             else:
                 axes.plot(plot.x, values, color=colour, linewidth=1.6, label=name)
-        for (name, x), side in zip(plot.marks.items(), ("right", "left") if len(plot.marks) > 1 else ("center",)):
+        close = len(plot.marks) == 2 and np.ptp(list(plot.marks.values())) < 0.3 * np.ptp(plot.x)
+        for (name, x), side in zip(plot.marks.items(), ("right", "left") if close else repeat("center")):
             axes.axvline(x, color="0.45", linewidth=0.8, linestyle="--")
             axes.text(x, 1.01, f" {name} ", transform=axes.get_xaxis_transform(), ha=side, color="0.35", size=8)
         axes.set_ylim(0, None if any(np.nan_to_num(values).any() for values in plot.series.values()) else 1)

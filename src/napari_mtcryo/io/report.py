@@ -1,7 +1,6 @@
 """Write chapters as a folder of results: `report.html`, `summary.json`, CSV tables and SVG plots."""
 
 import base64
-import csv
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,6 +8,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader
 
@@ -17,7 +17,6 @@ from napari_mtcryo.core.findings import Chapter, summary_of
 from napari_mtcryo.core.headings import heading
 from napari_mtcryo.core.progress import Progress, Step, silent
 from napari_mtcryo.io.files import refuse_overwriting, replacing
-from napari_mtcryo.io.plots import plot_svg
 from napari_mtcryo.io.record import FORMAT_VERSION, record_path, write_json
 from napari_mtcryo.io.spreadsheet import as_text
 
@@ -43,6 +42,8 @@ def write_report(
     Tables and plots that an earlier run's record lists, and that this run has not made, are removed: they would pass
     for this run's.
     """
+    from napari_mtcryo.io.plots import plot_svg  # matplotlib is slow to import
+
     check_folder(folder)
     notices, inputs = list(notices), [Path(name) for name in record["inputs"]]
     plots = [plot for chapter in chapters for plot in chapter.plots]
@@ -82,16 +83,20 @@ def _earlier_files(folder: Path) -> list[Path]:
 
 def _csv(table: pd.DataFrame) -> str:
     """Text is quoted and kept from being a formula, truth is 1 or 0, and what is undefined is empty."""
-    columns = {}
-    for name, column in table.items():
-        if column.dtype.kind == "f":
-            columns[name] = column.round(3 if str(name).endswith(("_nm", "_nm2", "_deg")) else 8)
-        elif column.dtype.kind in "biu":
-            columns[name] = column.astype("int64")
-        else:
-            columns[name] = column.map({value: as_text(str(value)) for value in column.unique()})
-    rows = pd.DataFrame(columns).to_csv(index=False, header=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    return ",".join(table.columns) + "\n" + rows
+    cells, formats = np.empty(table.shape, object), []
+    for k, (name, column) in enumerate(table.items()):
+        form = "%.3f" if str(name).endswith(("_nm", "_nm2", "_deg")) else "%.8g"
+        if column.dtype.kind in "biu":
+            form = "%d"
+        elif column.dtype.kind != "f":
+            texts = {value: '"' + as_text(str(value)).replace('"', '""') + '"' for value in column.unique()}
+            column, form = column.map(texts), "%s"
+        elif not np.isfinite(column).all():
+            column, form = pd.Series([form % value if math.isfinite(value) else "" for value in column]), "%s"
+        cells[:, k] = column.to_numpy()
+        formats.append(form)
+    # One `%` for all rows is quicker than pandas' own writer.
+    return ",".join(table.columns) + "\n" + (",".join(formats) + "\n") * len(table) % tuple(cells.ravel().tolist())
 
 
 def _cell(value: Any) -> str:
