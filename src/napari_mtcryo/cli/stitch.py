@@ -44,7 +44,7 @@ def stitch(
         A TOML file with a table named stitch. Flags take precedence over it.
     """
     from napari_mtcryo import io, stitching
-    from napari_mtcryo.io.files import refuse_overwriting
+    from napari_mtcryo.io.files import natural_key
     from napari_mtcryo.io.settings import with_settings
     from napari_mtcryo.workflows import stitch as workflow
 
@@ -57,8 +57,7 @@ def stitch(
             f"There are {len(files)} sections but {len(tomograms)} tomograms. Give one for each after --tomograms."
         )
     if volume:
-        workflow.check_registered_path(volume)
-        refuse_overwriting(volume, [*files, *tomograms])
+        workflow.check_registered_path(volume, [*files, *tomograms])
     with terminal() as progress:
         log.info("Bottom to top: %s", ", ".join(path.name for path in files))
         volumes = [io.read_volume(path, reading.voxel_size_nm if reading else None) for path in tomograms]
@@ -72,9 +71,9 @@ def stitch(
             tomograms=volumes,
             progress=part(progress, 0, share),
         )
-        if not result.trusted and files == sorted(files) != sorted(files, key=lambda p: workflow.natural_key(str(p))):
+        if not result.trusted and files == sorted(files) != sorted(files, key=lambda p: natural_key(str(p))):
             log.warning(
-                "The files are in alphabetical order, with 10 before 2. Give their folder to have them sorted by number."
+                "The files are in alphabetical order, with 10 before 2. Give their folder to sort them by number."
             )
         if factor_graphs:
             workflow.write_factor_graphs(factor_graphs, result)

@@ -34,6 +34,25 @@ def evenly_spaced(face: Face) -> bool:
     return bool(np.mean(tree.query(as_yx(points - step))[0] < 0.45 * np.abs(step)) > 0.4)
 
 
+def irregular_alike(registration: Registration) -> bool:
+    """Say whether the two faces' irregularities of spacing agree, by rank correlation. Any two arrays fit otherwise."""
+    lower = registration.meeting.lower.crossing[registration.lower]
+    upper = registration.anchors.point
+    if len(lower) < 8:
+        return False
+    tree = cKDTree(as_yx(lower))
+    before = tree.query(as_yx(lower), 2)[1][:, 1]
+    step = lower - lower[before]
+    miss, after = tree.query(as_yx(lower + step))
+    even = np.flatnonzero(miss < 0.7 * np.abs(step))
+    way = lower[after[even]] - lower[before[even]]
+    way = way / np.abs(way) * np.where(way.real + way.imag < 0, -1, 1)
+    a, b = (((2 * p[even] - p[before[even]] - p[after[even]]) * way.conj()).real for p in (lower, upper))
+    if len(even) < 4:
+        return True
+    return bool(np.corrcoef(a.argsort().argsort(), b.argsort().argsort())[0, 1] > min(3.7 / np.sqrt(len(even)), 0.65))
+
+
 def in_phase(registration: Registration, barred: tuple[Registration, ...] = ()) -> Registration:
     """Pair all ends anew, keeping only the affine part. The pairs that hold any of `barred` are not allowed."""
     lower, upper, model = registration.meeting.lower, registration.meeting.upper, registration.model

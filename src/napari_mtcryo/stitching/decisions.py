@@ -36,6 +36,10 @@ class Place(BaseModel):
         position, direction = section.tips_nm[tip].round(2).tolist(), section.directions[tip].round(4).tolist()
         return cls(section=section.name, line=section.lines.ids[tip // 2], position_nm=position, direction=direction)
 
+    def is_in(self, section: Section) -> bool:
+        tip = self.find(section)
+        return tip is not None and bool(np.abs(section.tips_nm[tip] - self.position_nm).max() < 0.02)
+
     def find(self, section: Section) -> int | None:
         """Return the end that this has become: one on the same course, though it may be trimmed or extended."""
         if self not in section.found:
@@ -98,6 +102,11 @@ class Rulings:
 
 def interpret(decisions: Sequence[Decision], sections: Sequence[Section]) -> Rulings:
     numbers = {section.name: number for number, section in enumerate(sections)}
+
+    for place in (place for decision in decisions for place in decision.ends):
+        if place.section not in numbers:  # a section that was renamed still has an end at just that place
+            holders = (k for k, each in enumerate(sections) if place.is_in(each))
+            numbers.update({place.section: k for k in holders})
 
     def find(place: Place) -> End | None:
         tip = place.find(sections[numbers[place.section]]) if place.section in numbers else None

@@ -10,7 +10,7 @@ from scipy.spatial import ConvexHull, cKDTree
 from scipy.special import expit
 
 from napari_mtcryo.core.errors import InputError
-from napari_mtcryo.core.geometry import unit
+from napari_mtcryo.core.geometry import arc_length, unit
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.outline import Outline
 from napari_mtcryo.stitching.plane import Floats, Indices, Points, as_complex, as_yx, squared
@@ -134,14 +134,21 @@ def prepare(lines: Lines | None, name: str) -> Section:
     return Section(name, lines, surfaces, thickness, outline, (bottom_face, top_face), tips, directions)
 
 
-def fit_ends(lines: Lines, length_nm: float = DIRECTION_NM) -> tuple[Floats, Floats]:
-    """Return each end's position and outward direction, from a straight fit that trusts the last points most."""
+def along_ends(lines: Lines, steps: Floats, length_nm: float) -> Floats:
+    """Return (2n, steps, 3) points inwards from each tip, at these shares of a length, or of a shorter line's own."""
     points, offsets = lines.packed
-    arc = np.r_[0.0, np.cumsum(np.linalg.norm(np.diff(points, axis=0), axis=1))]
-    steps = np.linspace(0, 1, 11)
+    if not len(points):
+        return np.zeros((0, len(steps), 3))
+    arc = arc_length(points)
     span = np.minimum(lines.lengths_nm, length_nm)[:, None] * steps
     at = np.stack([arc[offsets[:-1], None] + span, arc[offsets[1:] - 1, None] - span], axis=1).reshape(-1, len(steps))
-    samples = np.stack([np.interp(at, arc, axis) for axis in points.T], axis=-1)
+    return np.stack([np.interp(at, arc, axis) for axis in points.T], axis=-1)
+
+
+def fit_ends(lines: Lines, length_nm: float = DIRECTION_NM) -> tuple[Floats, Floats]:
+    """Return each end's position and outward direction, from a straight fit that trusts the last points most."""
+    steps = np.linspace(0, 1, 11)
+    samples = along_ends(lines, steps, length_nm)
     design, root = np.c_[np.ones_like(steps), -steps], np.sqrt(1 - 0.6 * steps)
     position, direction = np.einsum("ks,nsd->knd", np.linalg.pinv(design * root[:, None]) * root, samples)
     return (2 * position + samples[:, 0]) / 3, unit(direction)

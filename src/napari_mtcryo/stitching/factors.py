@@ -14,6 +14,7 @@ from napari_mtcryo.stitching.plane import Floats, Indices, Points, as_yx
 
 BLIND_NM = 50.0
 """An end is placed without the anchors this close to it. What those say comes in through the pair factors."""
+_CAUTION = 0.8  # the power of the single factors, whose parts are not quite independent; it calibrates probabilities
 _MOST_CANDIDATES = 6
 _LEAST_LOG_ODDS = -5.0
 _NEIGHBOURS = 3
@@ -76,7 +77,11 @@ def _graph(pairs: Pairs, log_odds: Floats, counts: Indices, points: Points, mode
     variable = np.repeat(np.arange(len(counts)), counts)
     states = np.arange(len(variable)) + variable + 1
     partner, unary, pair = np.full(starts[-1], NO_PARTNER), np.ones(starts[-1]), np.full(starts[-1], -1)
-    partner[states], unary[states], pair[states] = pairs.upper, np.exp(np.minimum(log_odds, 20)), np.arange(len(states))
+    partner[states], unary[states], pair[states] = (
+        pairs.upper,
+        np.exp(np.minimum(_CAUTION * log_odds, 20)),
+        np.arange(len(states)),
+    )
 
     wants = sparse.csr_array((np.ones(len(states)), (variable, pairs.upper)), (len(counts), partner.max(initial=0) + 1))
     likely = np.bincount(variable, one_to_one(pairs.lower, pairs.upper, log_odds), len(counts)) > 0.1

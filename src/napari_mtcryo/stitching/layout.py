@@ -25,7 +25,7 @@ Joints = Sequence[Registration | None]
 
 
 def lay_out(sections: Sequence[Section], joints: Joints, thickness_nm: float | None = None) -> tuple[Transform, ...]:
-    """Return each section's transform. A joint that is None ties nothing. `thickness_nm` is that at which they were cut."""
+    """Return each section's transform. A joint that is None ties nothing. `thickness_nm` is as they were cut."""
     flipped = _flipped(joints)
     affines = _affines(sections, joints, flipped)
     corners = [affine(as_complex(s.outline.polygon_nm)) for s, affine in zip(sections, affines) if s.outline]

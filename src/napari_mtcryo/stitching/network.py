@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_mtcryo.core.geometry import resample, unit
+from napari_mtcryo.core.geometry import arc_length, resample, unit
 from napari_mtcryo.core.lines import Lines, Mark
 from napari_mtcryo.core.outline import Outline
 from napari_mtcryo.core.transform import Transform
@@ -114,7 +114,7 @@ def _blended(pieces: Lines, links: Indices) -> Floats:
     pull, blend = np.zeros_like(tips), lengths.copy()
     pull[links], blend[links] = miss[:, None] * (reach / reach.sum(1, keepdims=True) * [1, -1])[..., None], reach
     line = np.repeat(np.arange(len(pieces)), np.diff(starts))
-    arc = np.r_[0.0, np.cumsum(np.linalg.norm(np.diff(points, axis=0), axis=1))]
+    arc = arc_length(points)
     points = points.copy()
     for side, tip_rows in enumerate((starts[:-1], starts[1:] - 1)):
         nearness = 1 - np.abs(arc - arc[tip_rows][line]) / blend[side::2][line]

@@ -14,7 +14,7 @@ from napari_mtcryo.stitching.plane import Floats
 from napari_mtcryo.stitching.propagation import history
 from napari_mtcryo.stitching.stack import Stitching
 
-SURE = 0.95
+SURE = 0.98
 """An end whose present answer is at least this probable is not asked about."""
 _SEED_DEPTH_NM = 20.0  # how far below the face a missed tube is looked for
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_mtcryo.stitching.arrays import evenly_spaced, in_phase
+from napari_mtcryo.stitching.arrays import evenly_spaced, in_phase, irregular_alike
 from napari_mtcryo.stitching.cliques import Start, clique_starts
 from napari_mtcryo.stitching.coarse import direction_starts
 from napari_mtcryo.stitching.elastic import Meeting, Registration, settle, spread
@@ -13,8 +13,10 @@ from napari_mtcryo.stitching.faces import Face
 from napari_mtcryo.stitching.plane import MIRROR, Affine, Indices
 
 LEAST_EVIDENCE = 25.0
-LEAST_SHARE = 0.55
-LEAST_LEAD = 10.0
+"""With half a unit more for each pair: a search finds some likeness between any two faces."""
+LEAST_SHARE = 0.5
+LEAST_LEAD = 4.5
+"""Over the next best alignment, for each root of the number of pairs. In a regular array, that is what chance gives."""
 _PLAIN_SHARE = 0.72  # above this, no other way of turning the section is tried
 _HOPEFUL_SHARE = 0.35
 _SMALL = 200  # with fewer pairs, other phases are tried whatever the spacing
@@ -38,20 +40,28 @@ class Verdict:
 
 def search(ways: Sequence[tuple[Meeting, bool]], tick: Tick, known: Sequence[Registration] = ()) -> Verdict:
     """Search these ways of meeting, each mirrored or not. `tick` is called between steps, and may cancel."""
-    found = list(known)
+    found, regular = list(known), evenly_spaced(ways[0][0].lower)
+    compared = found[0] if found else None
+    most = 4 + regular * (len(ways) - 1)
     for guesses in _guesses(ways, tick):
         guesses.sort(key=lambda guess: -guess[1].support)
         tried: list[tuple[Meeting, Start]] = []
         for meeting, start in guesses:
-            solved = bool(found) and _doubt(found[0]) is None
-            if len(tried) == 4 or (solved and start.support < 0.6 * guesses[0][1].support):
+            solved = _verdict(found).doubt is None
+            if len(tried) == most or (solved and start.support < 0.6 * guesses[0][1].support):
                 break
             if not any(other is meeting and _same_pose(meeting, start, earlier) for other, earlier in tried):
                 tried.append((meeting, start))
                 rough = spread(Registration.begin(meeting, start), tick)
-                found = _distinct([*found, settle(rough, tick, 3 if rough.share > _HOPEFUL_SHARE else 1)])
-        if found:
+                if rough.share < _HOPEFUL_SHARE:
+                    found = _distinct([*found, settle(rough, tick, 1)])
+                else:
+                    learned = settle(rough, tick, 2)
+                    again = in_phase(learned) if regular else learned.step(voting=True).step(voting=True)
+                    found = _distinct([*found, settle(again, tick)])
+        if found and found[0] is not compared:
             found = _distinct([*found, *_phases(found[0], tick)])
+            compared = found[0]
         if _verdict(found).plain:
             break
     return _verdict(found)
@@ -123,8 +133,8 @@ def _phases(base: Registration, tick: Tick) -> list[Registration]:
 def _verdict(found: Sequence[Registration]) -> Verdict:
     if not found:
         return Verdict((), "too few lines reach the faces, or they form no common pattern")
-    doubt = _doubt(found[0])
-    if not doubt and len(found) > 1 and found[0].evidence - found[1].evidence < LEAST_LEAD:
+    doubt, lead = _doubt(found[0]), LEAST_LEAD * np.sqrt(len(found[0].lower))
+    if not doubt and len(found) > 1 and found[0].evidence - found[1].evidence < lead:
         doubt = "several alignments fit about equally well"
     return Verdict(tuple(found), doubt)
 
@@ -132,10 +142,12 @@ def _verdict(found: Sequence[Registration]) -> Verdict:
 def _doubt(best: Registration) -> str | None:
     least, most = best.affine.stretches
     thickness = min(best.meeting.below.thickness_nm, best.meeting.above.thickness_nm)
-    if best.evidence < LEAST_EVIDENCE or most > _MOST_STRETCH or least < 1 / _MOST_STRETCH:
+    if best.evidence < LEAST_EVIDENCE + len(best.lower) / 2 or max(most, 1 / least) > _MOST_STRETCH:
         return "no alignment is clearly better than chance: a section may be missing, out of order or from another cell"
     if best.share < LEAST_SHARE:
         return f"only {best.share:.0%} of the ends find a partner: a section between them may be missing"
     if best.model.gap_nm > _WIDEST_GAP * thickness:
         return f"they fit only across a gap of {best.model.gap_nm:.0f} nm: a section between them may be missing"
+    if evenly_spaced(best.meeting.lower) and not irregular_alike(best):
+        return "the tubes are evenly spaced, and nothing tells which continues which"
     return None

@@ -132,7 +132,7 @@ class Stitching:
         return Decision(kind=kind, ends=tuple(Place.of(self.sections[end.section], end.tip) for end in ends))
 
     def choice(self, interface: int, rank: int) -> Decision:
-        """Return the decision for one of the alignments in an interface's verdict: some of its surest pairs, far apart."""
+        """Return the decision for one of the alignments in an interface's verdict: some sure pairs of it, far apart."""
         chosen = self.interfaces[interface].verdict.alignments[rank]
         sure = np.flatnonzero(chosen.weight >= np.median(chosen.weight))
         places, rows = as_yx(chosen.anchors.point[sure]), [0]

@@ -1,7 +1,7 @@
 """The sections' tomograms as one volume in the common frame, computed piece by piece as it is read."""
 
 from collections.abc import Sequence
-from itertools import product
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,7 @@ def registered_volume(
     """
     given = [each for each in zip(tomograms, transforms, outlines) if each[0] is not None]
     sources = [_Source(*each) for each in given]  # type: ignore[arg-type]
-    for below, above in zip(sources, sources[1:]):
+    for below, above in pairwise(sources):
         half = min((above.bottom_nm - below.top_nm) / 2, 50.0)
         below.top_nm, above.bottom_nm = below.top_nm + half, above.bottom_nm - half
     voxel = voxel_size_nm or float(sources[0].volume.voxel_size_nm[1:].min())

@@ -3,8 +3,7 @@
 import json
 import logging
 import os
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -20,8 +19,8 @@ from napari_mtcryo.core.progress import Progress, Step, part, silent
 from napari_mtcryo.core.transform import Transform
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.io.alignment import read_transforms, write_factor_graph, write_transforms, write_xg
-from napari_mtcryo.io.files import refuse_overwriting, replacing
-from napari_mtcryo.io.line_options import Grid, ReadOptions, WriteOptions, grid_of
+from napari_mtcryo.io.files import natural_key, refuse_overwriting, replacing
+from napari_mtcryo.io.line_options import Grid, ReadOptions, WriteOptions, remembered_grid
 from napari_mtcryo.io.problems import naming, parsing
 from napari_mtcryo.io.record import FORMAT_VERSION, record_path, run_record
 from napari_mtcryo.stitching import Decision, Stitching, StitchParameters
@@ -56,7 +55,8 @@ def read_decisions(path: Path) -> tuple[Decision, ...]:
         first = error.errors()[0]
         raise InputError(
             f"{path} is not a file of stitching decisions, or it is damaged "
-            f"({'.'.join(map(str, first['loc'])) or 'at the top'}: {first['msg']}). Mend it, or move it away to start afresh."
+            f"({'.'.join(map(str, first['loc'])) or 'at the top'}: {first['msg']}). "
+            "Mend it, or move it away to start afresh."
         ) from error
 
 
@@ -65,26 +65,27 @@ def write_decisions(path: Path, decisions: Sequence[Decision]) -> None:
         temporary.write_text(_DecisionsFile(decisions=tuple(decisions)).model_dump_json() + "\n", encoding="utf-8")
 
 
-def natural_key(name: str) -> list[Any]:
-    """Return a key that sorts s2 before s10."""
-    return [int(piece) if k % 2 else piece.lower() for k, piece in enumerate(re.split(r"([0-9]+)", name))]
-
-
 def sections_in(folder: Path) -> list[Path]:
-    """Return the files of lines in a folder, in the order of their numbers, without earlier results of stitching."""
+    """Return the files of lines in a folder, in the order of their numbers, without earlier results of stitching.
+
+    A copy such as `s2_edited.csv` takes the place of `s2`.
+    """
     files = [path for path in folder.iterdir() if path.suffix.lower() in io.LINE_SUFFIXES and path.name[0] != "."]
     results = [path for path in files if Beside.of(path).transforms.exists()]
     found = set(files) - {*results, *(Beside.of(path).links for path in results)}
-    if len({path.suffix.lower() for path in found}) != 1:
+    edited = {path.stem: path for path in found if path.stem.endswith("_edited")}
+    found = {path for path in found if f"{path.stem}_edited" not in edited}
+    if not found or len({path.suffix.lower() for path in found - set(edited.values())}) > 1:
         held = "files of lines in several formats" if found else f"no files of lines ({', '.join(io.LINE_SUFFIXES)})"
         raise InputError(f"{folder} holds {held}. Name the sections' files, bottom first.")
-    return sorted(found, key=lambda path: natural_key(path.name))
+    return sorted(found, key=lambda path: natural_key(path.stem.removesuffix("_edited")))
 
 
 def section_names(paths: Sequence[Path]) -> list[str]:
     """Return the names by which decisions know the sections: the files' stems, with their folders if those differ."""
     for depth in range(4):
         names = ["/".join(path.absolute().with_suffix("").parts[-1 - depth :]) for path in paths]
+        names = [name.removesuffix("_edited") for name in names]
         if len(set(names)) == len({path.absolute().with_suffix("") for path in paths}):
             break
     return names
@@ -95,6 +96,7 @@ def stitch_files(
     output: Path,
     parameters: StitchParameters | None = None,
     *,
+    names: Sequence[str] | None = None,
     decisions: Path | None = None,
     missing: Collection[Path] = (),
     reading: ReadOptions | None = None,
@@ -105,6 +107,7 @@ def stitch_files(
 
     The decisions that lie beside `output` are replayed, and then those in `decisions`. Sections that are also
     in `missing` are not read: they keep their place in the stack, and nothing is linked across them.
+    Decisions know the sections by `names`, which are by default the files' stems.
     """
     io.check_lines_path(output)
     for path in (output, *Beside.of(output)):
@@ -118,7 +121,7 @@ def stitch_files(
     if replayed:
         log.info("Replaying %d decisions.", len(replayed))
     lines = _read(sections, missing, reading, part(progress, 0, 0.15))
-    names = section_names(sections)
+    names = names or section_names(sections)
     result = stitching.stitch(lines, parameters, names=names, decisions=replayed, progress=part(progress, 0.15, 0.85))
     for warning in result.warnings:
         log.warning("%s", warning)
@@ -170,8 +173,9 @@ def write_factor_graphs(folder: Path, result: Stitching) -> None:
             write_factor_graph(folder / f"interface_{k}.fg", graph.factors(matching.unary), "\n".join(remarks))
 
 
-def check_registered_path(path: Path) -> None:
+def check_registered_path(path: Path, inputs: Sequence[Path] = ()) -> None:
     """Raise unless the registered tomograms can be written under this name. Call it before long work."""
+    refuse_overwriting(path, inputs)
     if path.suffix.lower() == ".zarr":
         from napari_mtcryo.io.ome_zarr_writer import check_ome_zarr_path
 
@@ -234,11 +238,13 @@ class Stored:
     def transforms(self) -> tuple[Transform, ...]:
         return read_transforms(Beside.of(self.output).transforms)
 
-    def solve(self, progress: Progress = silent) -> Stitching:
-        """Stitch the sections as they are now, with the decisions as they are now."""
+    def solve(self, progress: Progress = silent, held: Mapping[Path, Lines] | None = None) -> Stitching:
+        """Stitch again, with the decisions and the sections' files as they are now, or with lines `held` instead."""
+        held = held or {}
+        read = _read(self.sections, (*self.missing, *held), self.reading, part(progress, 0, 0.15))
         path = Beside.of(self.output).decisions
         return stitching.stitch(
-            _read(self.sections, self.missing, self.reading, part(progress, 0, 0.15)),
+            [held.get(path, lines) for path, lines in zip(self.sections, read)],
             self.parameters,
             names=self.names,
             decisions=read_decisions(path) if path.exists() else (),
@@ -267,7 +273,7 @@ def _grid(result: Stitching, number: int, tomogram: Volume | None) -> Grid:
     section = result.sections[number]
     if tomogram is not None:
         return Grid(tomogram.voxel_size_nm, tomogram.origin_nm, tomogram.shape)
-    if known := grid_of(ReadOptions(), section.lines):
+    if known := remembered_grid(section.lines.metadata):
         return known
     corners = section.outline.polygon_nm if section.outline else np.zeros((1, 2))
     return Grid(np.ones(3), np.r_[0, (corners.min(0) + corners.max(0)) / 2], (1, 1, 1))

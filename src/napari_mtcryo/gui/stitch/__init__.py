@@ -1,0 +1,1 @@
+"""The Stitch dock and its review panel."""

@@ -1,0 +1,66 @@
+"""Aligning an interface by hand: pick among the best alignments, or click pairs of ends."""
+
+from typing import TYPE_CHECKING
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QComboBox, QLabel, QVBoxLayout, QWidget
+
+from napari_mtcryo.stitching import End
+from napari_mtcryo.stitching.picture import Stubs, stubs
+
+if TYPE_CHECKING:
+    from napari_mtcryo.gui.stitch.dock import StitchDock
+
+
+class AligningPanel(QWidget):
+    def __init__(self, dock: "StitchDock") -> None:
+        super().__init__()
+        self._dock, self._session, self._number = dock, dock.session, 0
+        self._first: End | None = None
+        self.about = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
+        self.view = QComboBox(toolTip="Show the faces side by side, or under one of the alignments that were found.")
+        self.view.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.use_button = dock.button("Use this alignment", "Trust the alignment that is shown.", self._use)
+        self.undo_button = dock.button("Undo", "Take back the last decision. Key: Ctrl+Z", self._session.undo)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        for widget in (self.about, self.view, self.use_button, self.undo_button):
+            layout.addWidget(widget)
+        self.view.activated.connect(lambda: dock.draw(fly=True))
+
+    def offer(self, number: int) -> None:
+        assert self._session.result
+        interface = self._session.result.interfaces[number]
+        self._number, self._first = number, None
+        doubt = f"Not trusted: {interface.verdict.doubt}. " if interface.verdict.doubt else ""
+        self.about.setText(
+            f"{doubt}Click an end on one side and its partner on the other, for two or three tubes that lie far "
+            "apart. Or pick one of the alignments that were found."
+        )
+        self.view.clear()
+        self.view.addItem("Side by side")
+        for each in interface.verdict.alignments:
+            turned = ", turned over" if each.affine.mirrors or each.meeting.sides != (1, 0) else ""
+            self.view.addItem(
+                f"Evidence {each.evidence:.0f}: {each.share:.0%} matched at {each.affine.angle_deg:.0f}°{turned}"
+            )
+
+    def stubs(self) -> Stubs:
+        result, rank = self._session.result, self.view.currentIndex() - 1
+        assert result
+        self.use_button.setEnabled(rank >= 0)
+        view = result.interfaces[self._number].verdict.alignments[rank] if rank >= 0 else None
+        return stubs(result, self._number, view, apart=True)
+
+    def clicked(self, end: End) -> None:
+        result, overlay, first = self._session.result, self._dock.overlay, self._first
+        assert result and overlay.stubs
+        self._first = end if first is None or first.section == end.section else None
+        if self._first:
+            overlay.mark([overlay.stubs.tip(end)], [""])  # type: ignore[list-item]
+        elif first:
+            self._session.decide(result.decision("landmark", first, end))
+
+    def _use(self) -> None:
+        assert self._session.result
+        self._session.decide(self._session.result.choice(self._number, self.view.currentIndex() - 1))

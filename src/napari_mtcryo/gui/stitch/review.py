@@ -1,0 +1,204 @@
+"""The review panel: what is in doubt, the candidates of one end, and the answers."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QColor
+from qtpy.QtWidgets import QComboBox, QHBoxLayout, QLabel, QListWidget, QListWidgetItem, QVBoxLayout, QWidget
+
+from napari_mtcryo import stitching, tracing
+from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.editing.absorbing import absorb
+from napari_mtcryo.gui.stitch.evidence import CANDIDATE_COLOURS, BeliefPlot, FacePicture
+from napari_mtcryo.stitching import End, Question, Stitching
+from napari_mtcryo.stitching.review import Candidate
+
+if TYPE_CHECKING:
+    from napari_mtcryo.gui.stitch.dock import StitchDock
+
+_LISTED = 200
+_KINDS = {"critical": "Critical", "doubtful": "In doubt", "unmatched": "No partner"}
+
+
+class ReviewPanel(QWidget):
+    def __init__(self, dock: "StitchDock") -> None:
+        super().__init__()
+        self._dock, self._session = dock, dock.session
+        self.questions: list[Question] = []
+        self.candidates: list[Candidate] = []
+        self.current: tuple[int, End] | None = None
+        """The interface and the end under review."""
+        self._skipped: set[End] = set()
+
+        self.kind = QComboBox()
+        self.kind.addItems(["Links in doubt", "Ends with no partner"])
+        self.question_list, self.candidate_list = QListWidget(), QListWidget()
+        self.candidate_list.setToolTip("Click the right partner, here or in the canvas, or press its number.")
+        self.about = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
+        self.faces, self.plot = (FacePicture(top=True), FacePicture(top=False)), BeliefPlot()
+        self.none_button = dock.button("No partner", "The tube ends here. Key: N", lambda: self.answer(None))
+        self.skip_button = dock.button("Skip", "Go on without deciding. Key: J", self.skip)
+        self.undo_button = dock.button("Undo", "Take back the last decision. Key: Ctrl+Z", self._session.undo)
+        self.redo_button = dock.button("Redo", "Key: Ctrl+Shift+Z", self._session.redo)
+        self.trace_button = dock.button(
+            "Trace the missed tube", "Look in the next tomogram, where the tube should go on. Key: T", self.trace
+        )
+
+        layout, buttons, faces = QVBoxLayout(self), QHBoxLayout(), QHBoxLayout()
+        layout.setContentsMargins(0, 0, 0, 0)
+        for widget, height in ((self.question_list, 96), (self.candidate_list, 96)):
+            widget.setFixedHeight(height)
+            widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        for button in (self.none_button, self.skip_button, self.undo_button, self.redo_button):
+            buttons.addWidget(button)
+        for face in self.faces:
+            faces.addWidget(face)
+        for each in (self.kind, self.question_list, self.about, self.candidate_list):
+            layout.addWidget(each)
+        layout.addLayout(buttons)
+        layout.addWidget(self.trace_button)
+        layout.addLayout(faces)
+        layout.addWidget(self.plot)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)  # keys pressed here go on to the viewer
+        self.kind.currentIndexChanged.connect(lambda: self.refresh())
+        self.question_list.clicked.connect(dock.guarded(lambda index: self.ask(index.row())))
+        self.candidate_list.clicked.connect(dock.guarded(lambda index: self.answer_by_rank(index.row())))
+
+    @property
+    def _result(self) -> Stitching:
+        assert self._session.result
+        return self._session.result
+
+    def refresh(self) -> None:
+        """List the questions of the present result."""
+        source = stitching.unmatched if self.kind.currentIndex() else stitching.questions
+        found = source(self._result, _LISTED + len(self._skipped))
+        self.questions = sorted(found, key=lambda question: question.end in self._skipped)
+        self.question_list.clear()
+        self.question_list.addItems([f"{_KINDS[each.kind]}: {self._name(each.end)}" for each in self.questions])
+        self.undo_button.setEnabled(self._session.history.can_undo)
+        self.redo_button.setEnabled(self._session.history.can_redo)
+
+    def ask(self, row: int) -> None:
+        if row < len(self.questions):
+            self.show_end(self.questions[row].interface, self.questions[row].end)
+        else:
+            self.clear("Nothing is left in this list.")
+
+    def clear(self, text: str = "Choose an item, or click an end in the canvas.") -> None:
+        self.current, self.candidates = None, []
+        self.about.setText(text)
+        self.candidate_list.clear()
+        for widget in (self.plot, self.trace_button, *self.faces):
+            widget.hide()
+        if self._dock.overlay.active:
+            self._dock.overlay.mark([], [])
+
+    def show_end(self, interface: int, end: End, fly: bool = True) -> None:
+        result, overlay = self._result, self._dock.overlay
+        self._dock.show_interface(interface, fly=False)
+        self.current, self.candidates = (interface, end), stitching.candidates(result, interface, end)
+        rows = [row for row, question in enumerate(self.questions) if question.end == end]
+        self.question_list.setCurrentRow(rows[0] if rows else -1)
+        self.about.setText(f"Where does {self._name(end)} go on?")
+        self.candidate_list.clear()
+        rings, labels = [result.frame.tips_nm[end.section][end.tip]], [""]
+        for rank, (other, probability) in enumerate(self.candidates):
+            item = QListWidgetItem(f"{rank + 1}.  {probability:.0%}  {self._name(other) if other else 'no partner'}")
+            item.setForeground(QColor(CANDIDATE_COLOURS[rank % len(CANDIDATE_COLOURS)]))
+            item.setBackground(QColor("#202020"))
+            self.candidate_list.addItem(item)
+            if other:
+                rings.append(result.frame.tips_nm[other.section][other.tip])
+                labels.append(f"{rank + 1}: {probability:.0%}")
+        alone = self.candidates[0].end is None
+        if alone:
+            there, place, _ = stitching.continuation(result, interface, end)
+            rings.append(result.transforms[there](place))
+            labels.append("expected")
+        overlay.mark(rings, labels)
+        if fly:
+            overlay.look_at(rings[0], max(600.0, 2.6 * np.abs(np.array(rings) - rings[0]).max()))
+        self.trace_button.setVisible(alone)
+        beliefs = stitching.oscillation(result, end) if end.section == interface else {}
+        self.plot.show_beliefs({k: beliefs[each.end] for k, each in enumerate(self.candidates) if each.end in beliefs})
+        self.setFocus()
+        for section, face in enumerate(self.faces, interface):
+            face.show_face(result, section, self._session.entries[section].volume(), rings)
+
+    def clicked(self, interface: int, end: End, only_look: bool) -> None:
+        """Link an end across the interface to the one under review. Any other comes under review itself."""
+        if self.current and self.current[0] == interface and self.current[1].section != end.section and not only_look:
+            self.answer(end)
+        else:
+            self.show_end(interface, end, fly=False)
+
+    def answer_by_rank(self, rank: int) -> None:
+        if rank < len(self.candidates):
+            self.answer(self.candidates[rank].end)
+
+    def answer(self, partner: End | None) -> None:
+        if self.current:
+            end = self.current[1]
+            self._session.decide(
+                self._result.decision("link", end, partner) if partner else self._result.decision("no partner", end)
+            )
+
+    def follow(self, earlier: Stitching | None) -> None:
+        """Show a new result: the next question after an answer to one, and the end concerned after an undo."""
+        result, asked = self._result, self.current and any(each.end == self.current[1] for each in self.questions)
+        same = earlier is not None and earlier.frame is result.frame
+        if not same:
+            self._skipped.clear()
+        self.refresh()
+        if earlier is None or not same:
+            self.clear()
+        elif len(result.decisions) < len(earlier.decisions):
+            changed = sorted({end for end, _ in earlier.rulings.partners.items() ^ result.rulings.partners.items()})
+            shown = [(k, end) for end in changed for k in (end.section, end.section - 1) if _faces(result, k, end)]
+            self.show_end(*shown[0]) if shown else self.clear()
+        elif asked:
+            self.ask(0)
+        elif self.current:
+            self.show_end(*self.current, fly=False)
+
+    def skip(self) -> None:
+        if self.current:
+            self._skipped.add(self.current[1])
+            if self._skipped >= {question.end for question in self.questions}:
+                self._skipped = {self.current[1]}
+            self.refresh()
+        self.ask(0)
+
+    def trace(self) -> None:
+        """Trace from where the tube should go on, add it to that section's lines, and stitch again."""
+        if not self.current or self._dock.jobs.busy:
+            return
+        there, place, heading = stitching.continuation(self._result, *self.current)
+        entry = self._session.entries[there]
+        volume, document = entry.volume(), entry.document
+        if volume is None or document is None:
+            raise InputError(f"Open the tomogram of {entry.name}, and choose it under the list of sections.")
+
+        def done(path: np.ndarray | None) -> None:
+            added = absorb(document.lines, path) if path is not None else None
+            if added and added.ids:
+                document.edit(added.lines, "Trace a missed tube")
+                self._session.solve(self._session.entries, self._result.parameters)
+            else:
+                self._dock.jobs.say("The tube there is traced already." if added else "No tube was found there.")
+
+        self._dock.jobs.start(lambda _: tracing.trace_from_seed(volume, place, heading=heading), done)
+
+    def _name(self, end: End) -> str:
+        section = self._result.sections[end.section]
+        return f"line {section.lines.ids[end.tip // 2]} of {section.name}"
+
+
+def _faces(result: Stitching, interface: int, end: End) -> bool:
+    """Say whether an end lies at this interface."""
+    matching = result.interfaces[interface].matching if 0 <= interface < len(result.interfaces) else None
+    if matching is None:
+        return False
+    return end.tip in (matching.meeting.lower if end.section == interface else matching.meeting.upper).end
