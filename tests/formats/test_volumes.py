@@ -133,11 +133,19 @@ def test_a_truncated_file_is_named(tmp_path, kind, share):
         read_volume(path, 1.0)
 
 
-def test_a_tiff_strip_that_claims_gigabytes_is_refused_unread(tmp_path):
-    tifffile.imwrite(tmp_path / "a.tif", VOXELS, compression="lzw")
+def test_mrcs_is_written_as_a_stack_of_images(tmp_path):
+    write_volume(tmp_path / "a.mrcs", Volume(VOXELS, 0.5))
+    with mrcfile.open(tmp_path / "a.mrcs") as file:
+        assert file.is_image_stack() and file.voxel_size.item() == (5, 5, 5)
+
+
+@pytest.mark.parametrize(("tag", "pages"), [("StripByteCounts", [1]), ("ImageWidth", range(5))])
+def test_a_small_tiff_that_claims_gigabytes_is_refused_unread(tmp_path, tag, pages):
+    tifffile.imwrite(tmp_path / "a.tif", VOXELS, compression="lzw", metadata=None)
     with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as file:
-        file.pages[1].tags["StripByteCounts"].overwrite(2**31, dtype="I")
-    with pytest.raises(InputError, match="damaged"):
+        for page in pages:
+            file.pages[page].tags[tag].overwrite(2**27, dtype="I")
+    with pytest.raises(InputError, match=r"slices are missing|header claims"):
         read_volume(tmp_path / "a.tif", 1.0)
 
 

@@ -121,7 +121,7 @@ def test_a_person_is_asked_for_the_unit_and_a_script_gets_an_error(viewer, tmp_p
     as_a_person(lambda: viewer.open(path, plugin="napari-mtcryo"))
     assert not viewer.layers
     said = as_a_person(lambda: viewer.open(path, plugin="napari-mtcryo"), {"unit": "pixel"}, {"voxel_size_nm": "2"})
-    assert "no unit" in said[0] and "pixels of unknown size" in said[1]
+    assert "no unit" in said[0] and "Give the tomogram or the voxel size." in said[1]
     assert document_of(viewer.layers[0]).lines.paths[0].tolist() == [[60, 40, 20]]
 
 

@@ -14,7 +14,6 @@ from napari_mtcryo.gui.lines import Document
 from napari_mtcryo.gui.volumes import volume_of
 from napari_mtcryo.io import WriteOptions, write_lines, write_volume
 from napari_mtcryo.io.files import refuse_overwriting
-from napari_mtcryo.io.record import run_record
 
 _PLACEMENT = ("name", "scale", "translate", "rotate", "shear", "affine", "units", "multiscale", "rgb")
 
@@ -22,12 +21,10 @@ _PLACEMENT = ("name", "scale", "translate", "rotate", "shear", "affine", "units"
 def save_document(document: Document, path: Path) -> bool:
     """Write a document's lines in the format of the suffix. Return False if the user cancelled."""
     lines, suffix = document.lines, path.suffix.lower()
-    earlier = document.layer.metadata.get("mtcryo_record") if document.layer is not None else None
-    record = {**(earlier or run_record("napari", [document.path] if document.path else [])), "edited": document.edited}
 
     def write(options: WriteOptions) -> bool:
         with notifying():
-            write_lines(path, lines, record, options)
+            write_lines(path, lines, document.record, options)
         if suffix != ".star":  # particles are not the lines themselves
             document.mark_saved(path, lines)
         return True
@@ -42,7 +39,7 @@ def save_document(document: Document, path: Path) -> bool:
 
 @contextmanager
 def _loudly() -> Iterator[None]:
-    """napari takes a writer's ValueError to mean that the layer is not for it, and then saves nothing without a word."""
+    """napari takes a writer's ValueError to mean that the layer is not for it, and silently saves nothing."""
     try:
         yield
     except InputError as error:

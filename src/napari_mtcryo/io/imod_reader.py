@@ -41,9 +41,9 @@ def read_model(path: Path, options: ReadOptions, remembered: Grid | None) -> Lin
     drawn = [contour for contour in model.contours if contour.kind == kind]
     dots = [contour for contour in model.contours if contour.kind in ("scattered", "point") and contour.kind != kind]
     if kind != "open":
-        log.warning("%s has no open contours, so its %s ones are read as lines.", path, kind)
+        log.warning("%s has no open contours, so its %s ones are read as lines.", path.name, kind)
     elif "closed" in kinds:
-        log.warning("%s: %d closed contours are left out.", path, len(model.contours) - len(drawn) - len(dots))
+        log.warning("%s: %d closed contours are left out.", path.name, len(model.contours) - len(drawn) - len(dots))
 
     names = [each["name"].split(b"\0")[0].decode(errors="replace") for each in model.objects]
     placing = _placing(model, options, remembered) if model.contours else Grid(np.ones(3), np.zeros(3))

@@ -145,7 +145,7 @@ def restore(path: Path, lines: Lines, record: LinesRecord) -> Lines | None:
         _ignore(path, f"is damaged ({error})")
         return None
     if names := [name for table in record.columns.values() for name in table if name not in lines.attributes]:
-        log.warning("%s was changed by another program, so these attributes are lost: %s.", path, ", ".join(names))
+        log.warning("%s was changed by another program, so these attributes are lost: %s.", path.name, ", ".join(names))
     return lines
 
 

@@ -57,7 +57,7 @@ def _header(raw: bytes) -> tuple[np.void, str]:
     """Return the header and its byte order. The machine stamp is often junk, so the sizes decide."""
     readings = []
     for order in "<>" if len(raw) == HEADER_DTYPE.itemsize else "":
-        header = np.frombuffer(raw, HEADER_DTYPE.newbyteorder(order))[0]  # type: ignore[call-overload]
+        header = np.frombuffer(raw, HEADER_DTYPE.newbyteorder(order))[0]
         sizes = _ints(header, "nx", "ny", "nz")
         if min(sizes) > 0 and header["nsymbt"] >= 0 and int(header["mode"]) in _MODES | _REFUSED_MODES:
             readings.append((not 0 <= header["mapc"] <= 3, max(sizes), order, header))
@@ -109,10 +109,10 @@ def write_mrc(path: Path, volume: Volume) -> None:
             file.write(slab.data)
             summaries.append((slab.size, slab.min(), slab.max(), slab.mean(dtype=float), slab.var(dtype=float)))
         file.seek(0)
-        file.write(_new_header(volume, mode, np.array(summaries, float)))
+        file.write(_new_header(volume, mode, np.array(summaries, float), path.suffix.lower() == ".mrcs"))
 
 
-def _new_header(volume: Volume, mode: int, summaries: NDArray[np.float64]) -> bytearray:
+def _new_header(volume: Volume, mode: int, summaries: NDArray[np.float64], stack: bool) -> bytearray:
     sizes, lows, highs, means, variances = summaries.T
     mean = np.average(means, weights=sizes)
     statistics = lows.min(), highs.max(), mean, np.sqrt(np.average(variances + (means - mean) ** 2, weights=sizes))
@@ -125,6 +125,8 @@ def _new_header(volume: Volume, mode: int, summaries: NDArray[np.float64]) -> by
         "origin": tuple(volume.origin_nm[::-1] * 10),
         "machst": (0x44, 0x44, 0, 0),
     }
+    if stack:  # separate images rather than one volume
+        fields |= {"ispg": 0, "mz": 1, "cella": (*fields["cella"][:2], volume.voxel_size_nm[0] * 10)}
     raw = bytearray(HEADER_DTYPE.itemsize)
     header = np.frombuffer(raw, HEADER_DTYPE.newbyteorder("<"))
     for name, value in fields.items():

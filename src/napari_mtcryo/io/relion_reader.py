@@ -2,17 +2,15 @@
 
 import logging
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-import starfile
 from numpy.typing import NDArray
 
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.io.line_options import Grid, ReadOptions, Unplaced, grid_of
-from napari_mtcryo.io.problems import parsing
+from napari_mtcryo.io.star import numbers, read_tables
 
 log = logging.getLogger(__name__)
 
@@ -29,9 +27,7 @@ _PIXEL_SIZE = "rlnTomoTiltSeriesPixelSize"
 
 def read_particles(path: Path, options: ReadOptions, remembered: Grid | None) -> Lines:
     """Join each tube's particles, at their refined positions, in the order of their track length."""
-    with parsing("a STAR file"):
-        blocks: Any = starfile.read(path, always_dict=True, parse_as_string=_NAMES)
-    tables = [pd.DataFrame([block]) if isinstance(block, dict) else block for block in blocks.values()]
+    tables = read_tables(path, _NAMES)
     particles = next((table for table in tables if _has(table, _CENTRED) or _has(table, _PIXELS)), None)
     if particles is None:
         raise InputError("it has no particles with x, y and z coordinates. Give a particles.star from tomograms.")
@@ -41,25 +37,18 @@ def read_particles(path: Path, options: ReadOptions, remembered: Grid | None) ->
         return Lines()
     particles = _of_one_tomogram(particles, options)
     points = _positions(particles, tables, options, remembered)
-    ids = _numbers(particles, [id_name])[:, 0]
+    ids = numbers(particles, [id_name])[:, 0]
     if (ids % 1).any() or (np.abs(ids) > 2**53).any():
         raise InputError(f"some {id_name} is not a whole number. Correct that column.")
-    tracks = _numbers(particles, [name for name in _TRACKS if name in particles])
+    tracks = numbers(particles, [name for name in _TRACKS if name in particles])
     order = np.lexsort([*tracks.T, ids])
     distinct, starts = np.unique(ids[order], return_index=True)
-    log.info("%s: the particles' positions are read, and not their angles or other columns.", path)
+    log.info("%s: the particles' positions are read, and not their angles or other columns.", path.name)
     return Lines.from_packed(points[order], np.r_[starts, len(order)], distinct.astype(np.int64))
 
 
 def _has(table: pd.DataFrame, columns: list[str]) -> bool:
     return set(columns) <= set(table.columns)
-
-
-def _numbers(table: pd.DataFrame, columns: list[str]) -> NDArray[np.float64]:
-    values = table[columns].apply(pd.to_numeric, errors="coerce").to_numpy(float)
-    for row, column in np.argwhere(~np.isfinite(values))[:1]:
-        raise InputError(f"row {table.index[row] + 1} has no number for {columns[column]}. Correct or delete that row.")
-    return values
 
 
 def _of_one_tomogram(particles: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
@@ -72,7 +61,7 @@ def _of_one_tomogram(particles: pd.DataFrame, options: ReadOptions) -> pd.DataFr
         return particles
     wanted = options.tomogram_name or (options.tomogram and options.tomogram.stem.removeprefix("rec_"))
     if wanted not in names:
-        raise Unplaced(f"it holds {len(names)} tomograms, such as {', '.join(names[:5])}. Choose with --tomogram-name.")
+        raise Unplaced(f"it holds {len(names)} tomograms, such as {', '.join(names[:5])}. Give --tomogram-name.")
     return particles[particles[column] == wanted]
 
 
@@ -83,19 +72,19 @@ def _positions(
     if _has(particles, _CENTRED):
         if grid is None or grid.shape is None:
             raise Unplaced("it counts from the tomogram's centre, so the tomogram's size is needed. Give --tomogram.")
-        points = grid.centre_nm + _numbers(particles, _CENTRED) / 10
+        points = grid.centre_nm + numbers(particles, _CENTRED) / 10
     else:
-        pixels = _numbers(particles, _PIXELS)
+        pixels = numbers(particles, _PIXELS)
         if _has(particles, _PIXEL_SHIFTS):
-            pixels = pixels - _numbers(particles, _PIXEL_SHIFTS)
+            pixels = pixels - numbers(particles, _PIXEL_SHIFTS)
         points = _pixel_grid(particles, tables, grid).to_nm(pixels)
     if not _has(particles, _SHIFTS):
         return points
-    shifts = _numbers(particles, _SHIFTS) / 10
+    shifts = numbers(particles, _SHIFTS) / 10
     if _has(particles, _FRAME):  # shifts are in the subtomogram's frame
         from scipy.spatial.transform import Rotation
 
-        frames = Rotation.from_euler("ZYZ", np.array(_numbers(particles, _FRAME)), degrees=True).inv()
+        frames = Rotation.from_euler("ZYZ", np.array(numbers(particles, _FRAME)), degrees=True).inv()
         shifts = frames.apply(shifts[:, ::-1].copy())[:, ::-1]
     return points - shifts
 
@@ -106,7 +95,7 @@ def _pixel_grid(particles: pd.DataFrame, tables: list[pd.DataFrame], given: Grid
     for table in (table for table in tables if _PIXEL_SIZE in table):
         if "rlnOpticsGroup" in table and "rlnOpticsGroup" in particles:
             table = table[table["rlnOpticsGroup"].isin(particles["rlnOpticsGroup"])]
-        sizes |= set(_numbers(table, [_PIXEL_SIZE])[:, 0].tolist())
+        sizes |= set(numbers(table, [_PIXEL_SIZE])[:, 0].tolist())
     if len(sizes) == 1 and min(sizes) > 0 and (given is None or given.shape):
         return Grid(np.full(3, sizes.pop() / 10), given.origin_nm if given else np.zeros(3))
     if given:
@@ -116,5 +105,5 @@ def _pixel_grid(particles: pd.DataFrame, tables: list[pd.DataFrame], given: Grid
     ]
     raise Unplaced(
         f"its coordinates are in pixels, and it does not say clearly of what size{f' ({hints[0]})' if hints else ''}. "
-        "Give --voxel-size-nm, or --tomogram with the tomogram that they were picked in."
+        "Give --voxel-size-nm, or --tomogram that they were picked in."
     )

@@ -16,7 +16,8 @@ def chain_edges(edges: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np
     partners[pairs] = pairs[:, ::-1]
     partner, seen = partners.tolist(), [False] * len(edges)
 
-    entries, firsts = [], []
+    entries: list[int] = []
+    firsts = []
     for edge in range(len(edges)):
         if seen[edge]:
             continue

@@ -41,26 +41,26 @@ def read_graph(path: Path, options: ReadOptions) -> Lines:
     geometry, tables, colours = _read_tables(path, header)
     vertices, points = (_in_nm(geometry[name], header, options) for name in GEOMETRY if name.endswith("Coordinates"))
     if header.unit_nm() is None and not options.unit:
-        log.warning("%s names no unit. Ångströms are assumed; if that is wrong, give --unit.", path)
+        log.warning("%s names no unit. Ångströms are assumed; if that is wrong, give --unit.", path.name)
     header.warn_of_transform(path)
 
     edges, counts = geometry["EdgeConnectivity"].astype(np.int64), geometry["NumEdgePoints"][:, 0].astype(np.int64)
     if ((edges < 0) | (edges >= len(vertices))).any() or (counts < 0).any() or counts.sum() != len(points):
         raise InputError("its edges do not fit its vertices and points. The file is damaged: save it from Amira again.")
     if not counts.all():
-        log.warning("%s: %d edges without points are left out.", path, (counts == 0).sum())
+        log.warning("%s: %d edges without points are left out.", path.name, (counts == 0).sum())
         tables["EDGE"] = {name: values[counts > 0] for name, values in tables["EDGE"].items()}
         edges, counts = edges[counts > 0], counts[counts > 0]
     if not (np.abs(tables["POINT"].get("thickness", np.zeros(0)).astype(float, copy=False)) < 1e9).all():
-        log.info("%s: the thicknesses are left out, since they are not real values.", path)
+        log.info("%s: the thicknesses are left out, since they are not real values.", path.name)
         del tables["POINT"]["thickness"]
 
     marks = _marks(vertices, edges, tables["VERTEX"])
     lines = _lines(points, edges, counts, tables, marks=marks, metadata={"colours": colours} if colours else {})
     if len(lines) < len(edges):
-        log.info("%s: %d edges that meet in pairs were joined into %d lines.", path, len(edges), len(lines))
+        log.info("%s: %d edges that meet in pairs were joined into %d lines.", path.name, len(edges), len(lines))
     if branches := int((np.bincount(edges.ravel()) > 2).sum()):
-        log.warning("%s branches at %d vertices. Lines cannot branch, so they end there.", path, branches)
+        log.warning("%s branches at %d vertices. Lines cannot branch, so they end there.", path.name, branches)
     return lines
 
 
@@ -76,7 +76,7 @@ def _read_tables(path: Path, header: Header) -> tuple[Table, dict[str, Table], d
         if GEOMETRY.get(block.name) == (block.location, block.width):
             geometry[block.name] = values
         elif block.location not in tables:
-            log.warning("%s: the data %s are left out.", path, block.name)
+            log.warning("%s: the data %s are left out.", path.name, block.name)
         elif block.width > 1:
             tables[block.location] |= {f"{name}_{k}": column for k, column in enumerate(values.T)}
         elif words(note, "Kind") == ["boolean"]:

@@ -61,7 +61,9 @@ class Header:
     def warn_of_transform(self, path: Path) -> None:
         matrix = floats(self.parameters, "TransformationMatrix")
         if len(matrix) == 16 and not np.allclose(matrix, np.eye(4).ravel()):
-            log.warning("%s is read without its TransformationMatrix. To keep that, apply it in Amira first.", path)
+            log.warning(
+                "%s is read without its TransformationMatrix. To keep that, apply it in Amira first.", path.name
+            )
 
 
 def bundle(parent: Bundle, name: str) -> Bundle:

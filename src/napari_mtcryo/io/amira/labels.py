@@ -48,7 +48,8 @@ def group_text(word: str, labels: list[str], colours: Mapping[str, Colour]) -> s
 
 def read_group(values: NDArray[Any], group: Bundle) -> tuple[NDArray[np.str_], dict[str, Colour]]:
     """Return each value's label, "" for none, and the labels' colours. A number without a label becomes its digits."""
-    names, colours = {}, {}
+    names: dict[float, str] = {}
+    colours: dict[str, Colour] = {}
     for place, (name, entry) in enumerate(_nested(group), 1):
         label = original(name, entry)
         names[(floats(entry, "Id") or [place])[0]] = label

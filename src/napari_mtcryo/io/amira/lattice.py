@@ -38,5 +38,5 @@ def open_lattice(path: Path) -> Voxels:
     if voxel[2] == 1 and unit_nm in (None, 0.1):
         return Voxels(data, None, low / voxel)
     if unit_nm is None:
-        log.warning("%s names no unit. Ångströms are assumed, which makes a voxel %.4g nm.", path, voxel[2] / 10)
+        log.warning("%s names no unit. Ångströms are assumed, which makes a voxel %.4g nm.", path.name, voxel[2] / 10)
     return Voxels(data, voxel * (unit_nm or 0.1), low / voxel)

@@ -11,7 +11,7 @@ def expand(packed: NDArray[np.uint8], out: NDArray[np.uint8]) -> tuple[int, int]
     """Expand as many whole runs as there are, and as fit. Return the numbers of bytes used and filled."""
     used = filled = 0
     while used < len(packed):
-        count, literal = np.int64(packed[used]) & 127, np.int64(packed[used] > 127)
+        count, literal = int(packed[used] & 127), int(packed[used] > 127)
         size = 1 + (count if literal else 1)
         if used + size > len(packed) or filled + count > len(out):
             break
