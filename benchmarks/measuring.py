@@ -96,8 +96,8 @@ def main(counts: list[int]) -> None:
             reading, _ = run(READING, truth)
             for label, arguments in {
                 "measure --centrosome": ("measure", truth, "--centrosome", "-o", folder),
-                "compare": ("compare", found, truth),
-                "compare with report": ("compare", found, truth, "-o", folder),
+                "compare -o": ("compare", found, truth, "-o", folder),
+                "compare --consensus": ("compare", found, truth, "--consensus", found.with_stem("both")),
             }.items():
                 seconds, gigabytes = run(COMMAND, *arguments)
                 size = f"{len(lines):7,} {len(lines.packed.points):10,}"
@@ -105,4 +105,4 @@ def main(counts: list[int]) -> None:
 
 
 if __name__ == "__main__":
-    main([int(count) for count in sys.argv[1:]] or [7500, 30_000, 60_000])
+    main([int(count) for count in sys.argv[1:]] or [7500, 30_000])

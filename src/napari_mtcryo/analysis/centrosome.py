@@ -114,6 +114,6 @@ def _sound(fit: Fit, ends: Floats, origin_nm: Floats, radiating: int) -> bool:
     radius = max(np.linalg.norm(offsets, axis=1).mean(), 25)
     return bool(
         np.linalg.norm(offsets.mean(axis=0)) < 0.85 * radius
-        and (fit.semi_axes_error_nm < 0.1 * ellipsoid.semi_axes_nm + 5).any()
+        and (fit.semi_axes_error_nm < 0.25 * ellipsoid.semi_axes_nm + 5).any()
         and np.linalg.norm(ellipsoid.centre_nm - origin_nm) < radius
     )

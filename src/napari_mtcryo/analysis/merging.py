@@ -6,7 +6,7 @@ beyond the longer one's end is joined on instead of lost.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -15,13 +15,13 @@ from scipy.spatial import cKDTree
 from napari_mtcryo.analysis.comparison import ALONG, compare
 from napari_mtcryo.analysis.distributions import Mask, counted
 from napari_mtcryo.analysis.parameters import RADIUS_NM
-from napari_mtcryo.analysis.proximity import SegmentIndex
+from napari_mtcryo.analysis.proximity import Overlaps, SegmentIndex
 from napari_mtcryo.analysis.track import Floats, Pieces, Rows, Track
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.findings import Chapter
 from napari_mtcryo.core.geometry import unit
 from napari_mtcryo.core.lines import Lines, ragged
-from napari_mtcryo.core.progress import Progress, Step, silent
+from napari_mtcryo.core.progress import Progress, Step, part, silent
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +31,9 @@ class Consensus:
     chapter: Chapter
 
 
-def _duplicated(track: Track, person: Rows, radius_nm: float) -> Pieces:
+def _duplicated(track: Track, person: Rows, overlaps: Overlaps, radius_nm: float) -> Pieces:
     """Return the stretches of lines along which a longer line of another person's follows the same tube."""
-    index = SegmentIndex(track)
-    pieces, others, cosine = index.overlaps(index, radius_nm)
+    pieces, others, cosine = overlaps
     lengths = track.whole.length_nm
     rank = np.argsort(np.argsort(-lengths, kind="stable"))
     yields = (rank[others] < rank[pieces.rows]) & (person[others] != person[pieces.rows]) & (np.abs(cosine) > ALONG)
@@ -63,8 +62,9 @@ def _partners(track: Track, kept: Pieces, trimmed: Mask, radius_nm: float) -> di
     return partner
 
 
-def _merged(track: Track, person: Rows, radius_nm: float) -> list[Floats]:
-    kept = track.outside(_duplicated(track, person, radius_nm))
+def _merged(track: Track, duplicated: Pieces, radius_nm: float) -> list[Floats]:
+    """Return what is left of the lines, with pieces joined where one takes over from another."""
+    kept = track.outside(duplicated)
     whole = track.whole.take(kept.rows)
     trimmed = np.c_[kept.start > whole.start + 1e-3, kept.stop < whole.stop - 1e-3].ravel()
     partner, parts = _partners(track, kept, trimmed, radius_nm), ragged(*track.cut(kept))
@@ -81,11 +81,27 @@ def _merged(track: Track, person: Rows, radius_nm: float) -> list[Floats]:
     return paths
 
 
-def _tracers(merged: Lines, tracings: Sequence[Lines], radius_nm: float) -> Rows:
-    votes = np.zeros(len(merged), np.int64)
-    for tracing in tracings:
-        votes += compare(merged, tracing, radius_nm).found.unmatched_nm <= merged.lengths_nm / 2
-    return np.maximum(votes, 1)
+def _disagreement(track: Track, person: Rows, overlaps: Overlaps, names: Sequence[str]) -> pd.DataFrame:
+    """Return, for each ordered pair of tracings, the share of the first that is not in the second."""
+    own, other = person[overlaps.pieces.rows], person[overlaps.other_rows]
+    totals, rows = np.bincount(person, track.whole.length_nm, len(names)), []
+    for a, b in permutations(range(len(names)), 2):
+        shared = overlaps.pieces.take((own == a) & (other == b)).united().length_nm.sum()
+        rows.append((names[a], names[b], max(1 - shared / totals[a], 0) if totals[a] else 0.0))
+    return pd.DataFrame(rows, columns=["tracing", "other_tracing", "share_not_in_other"])
+
+
+def _judged(
+    tracings: Sequence[Lines], merged: Lines, radius_nm: float, progress: Progress
+) -> tuple[pd.DataFrame, Rows]:
+    """Return each tracing's errors against the merged lines, and how many tracings hold half of each of those."""
+    rows, votes = [], np.zeros(len(merged), np.int64)
+    for k, tracing in enumerate(tracings):
+        result = compare(tracing, merged, radius_nm, part(progress, k / len(tracings), (k + 1) / len(tracings)))
+        rows.append((len(tracing), result.missed, result.false, result.splits, result.merges))
+        votes += result.reference.unmatched_nm <= result.reference.index.track.whole.length_nm / 2
+        del result  # before the next one is made
+    return pd.DataFrame(rows, columns=["lines", "missed", "false", "splits", "merges"]), np.maximum(votes, 1)
 
 
 def consensus(
@@ -101,31 +117,30 @@ def consensus(
             f"A consensus needs two tracings or more, and between 1 and {len(tracings)} to agree on a line."
         )
     names = names or [f"tracing {k + 1}" for k in range(len(tracings))]
-    pairs, rows = list(combinations(range(len(tracings)), 2)), []
-    for done, (a, b) in enumerate(pairs):
-        progress(Step("Comparing the tracings", 0.5 * done / len(pairs)))
-        result = compare(tracings[a], tracings[b], radius_nm)
-        rows += [(names[a], names[b], result.false), (names[b], names[a], result.missed)]
-    progress(Step("Merging the tracings", 0.5))
-    pool = Lines.from_paths([path for tracing in tracings for path in tracing.paths])
+    progress(Step("Merging the tracings", 0))
+    pool = Track(Lines.from_paths([path for tracing in tracings for path in tracing.paths]).packed)
     person = np.repeat(np.arange(len(tracings)), [len(tracing) for tracing in tracings])
-    merged = Lines.from_paths(_merged(Track(pool.packed), person, radius_nm))
-    tracers = _tracers(merged, tracings, radius_nm)
-    first = tracings[0]
-    merged = replace(merged, attributes={"tracers": tracers}, marks=first.marks, outlines=first.outlines)
-    merged = replace(merged.take(tracers >= least_tracers), metadata=first.metadata)
-    progress(Step("Comparing with the consensus", 0.8))
-    results = [compare(tracing, merged, radius_nm) for tracing in tracings]
-    people = pd.DataFrame(
-        [(name, len(r.found.lines), r.missed, r.false, r.splits, r.merges) for name, r in zip(names, results)],
-        columns=["tracing", "lines", "missed", "false", "splits", "merges"],
-    )
-    between = pd.DataFrame(rows, columns=["tracing", "other_tracing", "share_not_in_other"])
+    index = SegmentIndex(pool)
+    overlaps = index.overlaps(index, radius_nm, part(progress, 0.1, 0.4))
+    del index
+    between, first = _disagreement(pool, person, overlaps, names), tracings[0]
+    paths = _merged(pool, _duplicated(pool, person, overlaps, radius_nm), radius_nm)
+    merged = Lines.from_paths(paths, marks=first.marks, outlines=first.outlines, metadata=first.metadata)
+    del pool, paths
+    people, tracers = _judged(tracings, merged, radius_nm, part(progress, 0.5, 1))
+    merged = replace(merged, attributes={"tracers": tracers})
+    if least_tracers > 1:
+        merged = merged.take(tracers >= least_tracers)
+        people, _ = _judged(tracings, merged, radius_nm, part(progress, 1, 1))
+    people.insert(0, "tracing", list(names))
     disagreement, by_all = between.share_not_in_other.mean(), int((tracers == len(tracings)).sum())
     statements = [
         f"The consensus of {len(tracings)} tracings has {counted(len(merged), 'line')}; all traced {by_all:,} of them.",
         f"Disagreement: on average {disagreement:.1%} of one tracing's length is not in another.",
-        *(f"{name} lacks {r.missed:.1%} of it, and has {r.false:.1%} outside it." for name, r in zip(names, results)),
+        *(
+            f"{each.tracing} lacks {each.missed:.1%} of the consensus, and has {each.false:.1%} outside it."
+            for each in people.itertuples()
+        ),
     ]
     summary = {"lines": len(merged), "traced_by_all": by_all, "disagreement": disagreement}
     tables = {"tracings": people, "disagreement": between}

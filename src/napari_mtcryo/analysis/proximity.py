@@ -30,28 +30,36 @@ class Overlaps(NamedTuple):
     """The mean cosine between the two lines' directions, each taken from its first point to its last."""
 
 
+def _chunks(count: int) -> list[slice]:
+    return [slice(start, start + _CHUNK) for start in range(0, count, _CHUNK)]
+
+
 class SegmentIndex:
     """The segments of a set of lines, arranged for finding what lies near a place."""
 
     def __init__(self, track: Track) -> None:
         self.track = track
         self.pieces = track.segments().shorter_than(track.step_nm(_LONGEST_SEGMENT_NM, 2_000_000))
-        self.ends = track.at(np.c_[self.pieces.start, self.pieces.stop])
-        count = len(self.ends)
-        codes = np.empty(count, np.int64)
-        kernels.morton_codes(self.ends, codes)
+        count = len(self.pieces.rows)
+        codes, ends = np.empty(count, np.int64), np.empty((count, 2, 3))
+        for part in _chunks(count):
+            ends[part] = self._ends(part)
+        kernels.morton_codes(ends, codes)
         order = np.argsort(codes)
+        ends = ends.take(order, axis=0)
         # Pages that the tree does not reach are never touched, and so cost no memory.
         boxes, nodes = np.empty((2 * count + 1, 2, 3)), np.empty((2 * count + 1, 3), np.int64)
-        sorted_ends = self.ends.take(order, axis=0)
-        used = kernels.build_tree(sorted_ends, codes[order], boxes, nodes)
-        self._tree = boxes[:used], nodes[:used], sorted_ends, self.pieces.rows[order]
+        used = kernels.build_tree(ends, codes[order], boxes, nodes)
+        self._tree = boxes[:used], nodes[:used], ends, self.pieces.rows[order]
+
+    def _ends(self, part: slice) -> Floats:
+        return self.track.at(np.c_[self.pieces.start[part], self.pieces.stop[part]])
 
     def nearest(self, points_nm: Floats, own_rows: Rows | None = None, progress: Progress = silent) -> Floats:
         """Return each point's distance to the nearest line other than its own, or infinity if there is none."""
         own = np.full(len(points_nm), -1) if own_rows is None else own_rows
         points, distances = np.array(points_nm), np.empty(len(points_nm))
-        chunks = [slice(start, start + _CHUNK) for start in range(0, len(points), _CHUNK)]
+        chunks = _chunks(len(points))
         jobs = in_threads(lambda part: kernels.nearest(*self._tree, points[part], own[part], distances[part]), chunks)
         for done, _ in enumerate(jobs, 1):
             progress(Step("Measuring distances", done / len(chunks)))
@@ -66,7 +74,7 @@ class SegmentIndex:
         def search(bounds: tuple[int, int]) -> Floats:
             part = slice(*bounds)
             last_stretch = np.full(len(others.track), -1)
-            queries = self.ends[part], rows[part], start[part]
+            queries = self._ends(part), rows[part], start[part]
             return kernels.overlaps(*others._tree, *queries, float(radius_nm), others is self, last_stretch, room)
 
         found = [np.zeros((0, 6))]

@@ -87,9 +87,11 @@ class Track:
     def at(self, places: ArrayLike) -> Floats:
         """Return the zyx positions of places on the ruler."""
         places = np.asarray(places, float)
-        if not len(self):
+        if not places.size:
             return np.zeros((*places.shape, 3))
-        return np.stack([np.interp(places, self.arc, axis) for axis in self.points.T], axis=-1)
+        first, last = np.searchsorted(self.arc, [places.min(), places.max()], "right")
+        near = slice(max(first - 1, 0), last + 1)  # interp copies what it is given
+        return np.stack([np.interp(places, self.arc[near], axis) for axis in self.points[near].T], axis=-1)
 
     def thinned(self, step_nm: float = 20.0, most: int = 1_000_000) -> "Track":
         """Return the lines with their ends and about one point in each step. Sparser lines keep every point."""
