@@ -5,16 +5,32 @@ Error is missed plus false length, each as a share, within 10 nm. The reviewer o
     python benchmarks/review_queue.py [--seeds 1 2 3] [--plot docs/images/review.png]
 """
 
+import argparse
+
 import numpy as np
 from scipy.spatial import KDTree
 
-from napari_mtcryo import editing
+from napari_mtcryo import editing, simulate, tracing
 from napari_mtcryo.analysis.comparison import compare
-from napari_mtcryo.core.geometry import arc_at, at_arc, resample
+from napari_mtcryo.core.geometry import arc_at, at_arc, resample, unit
+from napari_mtcryo.core.lines import Lines
+from napari_mtcryo.editing.line import Line
 from napari_mtcryo.workflows.review import review
 
 RADIUS_NM = 10.0
 SHARES = np.linspace(0, 0.3, 13)
+TENTH = 4  # its place in SHARES
+
+PLASTIC = simulate.Specimen(shape=(64, 400, 400), tubes=60, vesicles=6, sheets=3, beads=8)
+FOREIGN = "plastic, another program's errors"
+SPECIMENS = {
+    "plastic": PLASTIC,
+    "cryo": simulate.CRYO.model_copy(update={"shape": (80, 448, 448), "tubes": 40}),
+    "faint plastic": PLASTIC.model_copy(update={"noise": 0.6, "texture": 0.4, "unevenness": 0.35}),
+    "single-axis bundles": PLASTIC.model_copy(update={"layout": "bundles", "noise": 0.5, "dual_axis": False}),
+    "very faint, single-axis": PLASTIC.model_copy(update={"noise": 0.8, "texture": 0.5, "dual_axis": False}),
+    FOREIGN: PLASTIC,
+}
 
 
 class Reviewer:
@@ -51,3 +67,61 @@ def curve(lines, traced, truth):
             answered += 1
         errors.append(error(lines, truth))
     return np.array(errors)
+
+
+def spoiled(truth, volume, seed):
+    """Return bare lines of which 5% are missing, 10% broken, 10% end early and 10% are false."""
+    random, paths = np.random.default_rng(seed), []
+    for path in truth.paths:
+        line, fate = Line(resample(path, 10) + random.normal(0, 1.5, 3)), random.uniform()
+        length = line.length_nm
+        if fate < 0.1:
+            paths += [line.between(0, 0.45 * length).path, line.between(0.55 * length, length).path]
+        elif fate < 0.95:
+            paths.append(line.between(0, length * (random.uniform(0.5, 0.9) if fate < 0.2 else 1)).path)
+        if random.uniform() < 0.1:
+            start = volume.to_nm(random.uniform(0.25, 0.75, 3) * volume.shape)
+            step = unit(random.normal(size=3) * (0.2, 1, 1)) * random.uniform(60, 200)
+            paths.append(resample(np.array([start, start + step]), 10))
+    return Lines.from_paths(paths)
+
+
+def plot(curves, path):
+    from matplotlib.figure import Figure
+
+    figure = Figure((6.4, 3.6), layout="constrained")
+    axes = figure.subplots()
+    for name, errors in curves.items():
+        axes.plot(100 * SHARES, 100 * errors.mean(axis=0), marker=".", label=name)
+    axes.axvline(10, color="grey", linewidth=0.7)
+    axes.set(xlabel="Answers, as % of the number of lines", ylabel="Missed plus false length (%)", ylim=0)
+    axes.legend(fontsize=8, frameon=False)
+    figure.savefig(path, dpi=110)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--plot")
+    options, curves = parser.parse_args(), {}
+    for name in SPECIMENS:
+        curves[name] = np.array([run(name, seed) for seed in options.seeds])
+        report(name, curves[name])
+    if options.plot:
+        plot(curves, options.plot)
+
+
+def run(name, seed):
+    volume, truth = simulate.tomogram(SPECIMENS[name].model_copy(update={"seed": seed}))
+    traced = tracing.trace(volume)
+    return curve(spoiled(truth, volume, seed) if name == FOREIGN else traced.lines, traced, truth)
+
+
+def report(name, errors):
+    met = (errors[:, TENTH] <= errors[:, 0] / 2) | (errors[:, TENTH] < 0.02)
+    means = " | ".join(f"{100 * value:.1f}%" for value in errors.mean(axis=0)[[0, 2, TENTH, 8, 12]])
+    print(f"| {name} | {means} | {met.sum()} of {len(met)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -16,17 +16,21 @@ _TUBE_RADIUS_NM = 12.0
 
 def at_edge(outlines: Sequence[Outline], tips_nm: NDArray[np.float64]) -> NDArray[np.bool_]:
     """Return which of the (n, 3) ends lie within a tube's radius of where the data stop. None do without outlines."""
-    if not outlines:
-        return np.zeros(len(tips_nm), bool)
     around = (tips_nm[:, None] + _TUBE_RADIUS_NM * np.r_[np.eye(3), -np.eye(3)]).reshape(-1, 3)
-    # The gaps that the knife leaves between sections are not edges of the stack.
+    return outside(outlines, around).reshape(-1, 6).sum(axis=1) > 0
+
+
+def outside(outlines: Sequence[Outline], points_nm: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Return which points lie outside the data. The gaps that the knife leaves between sections are inside."""
+    if not outlines:
+        return np.zeros(len(points_nm), bool)
     stack = sorted(outlines, key=lambda outline: outline.bottom_nm)
     tops = [max(outline.top_nm, above.bottom_nm) for outline, above in pairwise(stack)] + [stack[-1].top_nm]
-    inside = np.zeros(len(around), bool)
+    inside = np.zeros(len(points_nm), bool)
     for outline, top in zip(stack, tops):
-        level = np.flatnonzero((around[:, 0] >= outline.bottom_nm) & (around[:, 0] <= top))
-        inside[level] |= _in_polygon(outline.polygon_nm, around[level, 1:])
-    return inside.reshape(-1, 6).sum(axis=1) < 6
+        level = np.flatnonzero((points_nm[:, 0] >= outline.bottom_nm) & (points_nm[:, 0] <= top))
+        inside[level] |= _in_polygon(outline.polygon_nm, points_nm[level, 1:])
+    return ~inside
 
 
 def with_cut(lines: Lines, line: Line, ends: Sequence[int]) -> Line:
