@@ -26,6 +26,7 @@ from napari_mtcryo.tracing.strands import Strands
 from napari_mtcryo.tracing.tiles import Budget
 
 app = App()
+WEIGHTS = Path(judge.__file__).with_suffix(".npz")
 EMBEDDING, MIX, STATE, HIDDEN = 28, 96, 32, 40
 
 
@@ -168,7 +169,7 @@ MIRRORS = [
 
 
 @app.command
-def fit(folder: Path, epochs: int = 24, output: Path = Path(judge.__file__).with_suffix(".npz")) -> None:
+def fit(folder: Path, epochs: int = 14, output: Path = WEIGHTS) -> None:
     import torch
 
     torch.manual_seed(0)

@@ -25,7 +25,7 @@ contributions:
   readers:
     - command: napari-mtcryo.read
       accepts_directories: true
-      filename_patterns: ["*.mrc", "*.rec", "*.st", "*.map", "*.mrcs", "*.join", "*.gz", "*.tif", "*.tiff", "*.am", "*.zarr", "*.csv", "*.mod", "*.star"]
+      filename_patterns: ["*.mrc", "*.rec", "*.st", "*.ali", "*.ccp4", "*.map", "*.mrcs", "*.join", "*.gz", "*.tif", "*.tiff", "*.am", "*.zarr", "*.csv", "*.tsv", "*.mod", "*.star"]
   writers:
     - {command: napari-mtcryo.write_lines, display_name: Lines, layer_types: [vectors], filename_extensions: [.csv, .am, .mod, .star]}
     - {command: napari-mtcryo.write_volume, display_name: MRC volume, layer_types: [image], filename_extensions: [.mrc]}

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 import scipy.fft
 import scipy.ndimage
+from tracing import planted
 
 from napari_mtcryo import tracing
 from napari_mtcryo.core.errors import InputError
@@ -20,7 +21,6 @@ from napari_mtcryo.core.progress import silent
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.tracing import device, sweep, template
 from napari_mtcryo.tracing.tiles import Budget
-from tracing import planted
 
 SOURCE = files("napari_mtcryo.tracing").joinpath("line_sums.cu").read_text("utf-8")
 ON_THE_HOST = """
@@ -70,6 +70,7 @@ def numpy_as_cupy(monkeypatch, tmp_path):
 
     cupy, cupyx = types.ModuleType("cupy"), types.ModuleType("cupyx")
     runtime = types.SimpleNamespace(getDevice=lambda: 0, getDeviceProperties=lambda _: {"name": b"the host"})
+    runtime.deviceGetPCIBusId = lambda _: "0000:01:00.0"
     vars(cupy).update(asnumpy=np.asarray, RawModule=raw_module, cuda=types.SimpleNamespace(runtime=runtime))
     cupy.__getattr__, cupyx.scipy = lambda name: getattr(np, name), scipy
     modules = {"cupy": cupy, "cupyx": cupyx, "cupyx.scipy": scipy, "cupyx.scipy.fft": scipy.fft}

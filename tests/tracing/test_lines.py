@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 import tifffile
 from scipy.spatial import cKDTree
+from tracing import planted
 
 from napari_mtcryo import analysis, simulate, tracing
 from napari_mtcryo.core.errors import Cancelled, InputError
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.tracing import TraceParameters
-from tracing import planted
 
 KNOWN = TraceParameters(contrast="dark", diameter_nm=20.5)
 INNER = np.array([(35.0, 50, 45), (60, 170, 250)])
@@ -105,7 +105,14 @@ def test_a_drawing_without_noise_is_traced():
 
 
 def test_estimates_can_be_overridden():
-    given = dict(contrast="bright", diameter_nm=23, tilt_deg=55, tilt_axis_deg=12, dual_axis=False, beam_axis="z")
+    given = {
+        "contrast": "bright",
+        "diameter_nm": 23,
+        "tilt_deg": 55,
+        "tilt_axis_deg": 12,
+        "dual_axis": False,
+        "beam_axis": "z",
+    }
     result = traced([INNER], TraceParameters(**given, seed_threshold=6))
     assert result.estimates == given | {"seed_threshold": 6} and not len(result.lines)
 

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 from scipy import ndimage
+from tracing import planted
 
 from napari_mtcryo import simulate, tracing
 from napari_mtcryo.core.progress import silent
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.tracing import device, line_sums, sweep, template
 from napari_mtcryo.tracing.tiles import Budget, pooled, tiles
-from tracing import planted
 
 TUBE = np.array([(30.0, 40, 30), (66, 190, 270)])
 AXIS = (TUBE[1] - TUBE[0]) / np.linalg.norm(TUBE[1] - TUBE[0])
@@ -59,7 +59,7 @@ def test_score_agrees_with_the_exact_correlation(volume, field):
 
 
 def test_exact_correlation_is_a_pearson_correlation():
-    z, y, x = (np.indices((90, 90, 170)) - np.array([44.5, 44.5, 84.5])[:, None, None, None]) * 1.0
+    z, y, _ = (np.indices((90, 90, 170)) - np.array([44.5, 44.5, 84.5])[:, None, None, None]) * 1.0
     wall = ((np.hypot(z, y) >= 5.5) & (np.hypot(z, y) <= 10)).astype(float)
     ideal = Volume(7 - 3 * np.roll(wall, (-1, -1), (0, 1)).reshape(45, 2, 45, 2, 85, 2).mean(axis=(1, 3, 5)), 2.0)
     centred = Volume(7 - 3 * wall.reshape(45, 2, 45, 2, 85, 2).mean(axis=(1, 3, 5)), 2.0)
@@ -73,7 +73,16 @@ def test_exact_correlation_is_a_pearson_correlation():
 def test_the_wedge_raises_the_exact_correlation_of_a_tube_that_suffers_from_it():
     from napari_mtcryo.core.lines import Lines
 
-    quiet = dict(texture=0.01, noise=0.01, granules_per_um3=0, vesicles=0, sheets=0, beads=0, unevenness=0, blur_nm=0)
+    quiet = {
+        "texture": 0.01,
+        "noise": 0.01,
+        "granules_per_um3": 0,
+        "vesicles": 0,
+        "sheets": 0,
+        "beads": 0,
+        "unevenness": 0,
+        "blur_nm": 0,
+    }
     spec = simulate.Specimen(shape=(48, 64, 64), dual_axis=False, diameter_nm=20, **quiet)
     volume, _ = simulate.tomogram(spec, Lines.from_paths([[(57.6, 72 - 60, 72 - 120), (57.6, 72 + 60, 72 + 120)]]))
     plain, adjusted = (

@@ -16,6 +16,7 @@ COMMANDS = {
     "measure": ("measure:measure", "Measure a network and write a report."),
     "initial-model": ("initial_model:initial_model", "Build a 3D map from class averages."),
     "align-maps": ("align_maps:align_maps", "Align two maps and say how well they agree."),
+    "run": ("run:run", "Trace, stitch and measure a stack of tomograms."),
     "demo": ("demo:demo", "Try it on simulated data."),
 }
 

@@ -11,19 +11,32 @@ from napari_mtcryo.gui.volumes import LayerData, image_layer_data
 from napari_mtcryo.io import ReadOptions, open_voxels, read_lines
 from napari_mtcryo.io.line_options import Unplaced
 from napari_mtcryo.io.recognise import content_of
+from napari_mtcryo.workflows.project.folder import MANIFEST
 
 Paths = str | Path | list[str]
 
 
 def get_reader(path: Paths) -> Callable[[Paths], list[Any]] | None:
-    """Return our reader if every path is a tomogram or lines."""
-    return read_layers if all(content_of(each) for each in _listed(path)) else None
+    """Return our reader if every path is a tomogram, lines or the folder of a run."""
+    return read_layers if all(_is_project(each) or content_of(each) for each in _listed(path)) else None
 
 
 def read_layers(path: Paths) -> list[Any]:
     with notifying():
-        layers = [_volume(each) if content_of(each) == "volume" else _lines(each) for each in _listed(path)]
+        layers = [layer for each in _listed(path) for layer in _layers(each)]
     return [layer for layer in layers if layer] or [(None,)]  # napari's word for "read, but nothing to add"
+
+
+def _is_project(path: Path) -> bool:
+    return (path / MANIFEST).is_file() and (path / "sections").is_dir()
+
+
+def _layers(path: Path) -> list[Any]:
+    if _is_project(path):
+        from napari_mtcryo.gui.project import project_layers
+
+        return project_layers(path)
+    return [_volume(path) if content_of(path) == "volume" else _lines(path)]
 
 
 def _listed(path: Paths) -> list[Path]:

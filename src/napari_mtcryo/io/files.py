@@ -1,10 +1,12 @@
 """Write files so that neither an input nor an earlier result can be lost."""
 
 import os
+import re
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from napari_mtcryo.core.errors import InputError
 
@@ -23,6 +25,11 @@ def replacing(path: Path) -> Iterator[Path]:
         raise OSError(error.errno, f"could not be written: {error.strerror or error}", str(path)) from error
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def natural_key(name: str) -> list[Any]:
+    """Return a key that sorts s2 before s10."""
+    return [int(piece) if k % 2 else piece.lower() for k, piece in enumerate(re.split(r"([0-9]+)", name))]
 
 
 def refuse_overwriting(output: Path, inputs: Iterable[Path]) -> None:

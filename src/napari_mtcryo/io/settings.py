@@ -10,7 +10,7 @@ from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.parameters import Parameters
 
 P = TypeVar("P", bound=Parameters)
-TABLES = ("trace", "stitch", "measure")
+TABLES = ("trace", "stitch", "measure", "initial-model")
 MOST_BYTES = 1_000_000
 
 

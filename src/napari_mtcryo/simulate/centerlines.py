@@ -27,10 +27,12 @@ def wander(rng: np.random.Generator, through: Points, heading: Points, length_nm
     return path - path[anchor] + through
 
 
-def centerlines(rng: np.random.Generator, spec: Specimen, low: Points, high: Points) -> list[Points]:
-    """Return up to `spec.tubes` lines in the box, as many as there is room for."""
+def centerlines(
+    rng: np.random.Generator, spec: Specimen, low: Points, high: Points, common: Points | None = None
+) -> list[Points]:
+    """Return up to `spec.tubes` lines in the box, as many as there is room for, spread about a `common` direction."""
     paths: list[Points] = []
-    common = unit(rng.normal(size=3) * [0.3, 1, 1])
+    common = unit(rng.normal(size=3) * [0.3, 1, 1] if common is None else common)
     for _ in range(40 * spec.tubes):
         if len(paths) == spec.tubes:
             break

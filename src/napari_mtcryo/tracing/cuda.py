@@ -17,7 +17,8 @@ _THREADS = 256
 
 def gpu() -> Device:
     """Return the current GPU, or raise whatever CuPy raises when it cannot use one."""
-    name = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.runtime.getDevice())["name"].decode()
+    number = cupy.cuda.runtime.getDevice()
+    name = cupy.cuda.runtime.getDeviceProperties(number)["name"].decode()
     module = cupy.RawModule(code=files(__package__).joinpath("line_sums.cu").read_text("utf-8"))
     segment_sums, add_segments = module.get_function("segment_sums"), module.get_function("best_sums")
     cupyx.scipy.fft.rfft(cupy.ones((4, 4), np.float32) @ cupy.ones((4, 4), np.float32))  # loads cuBLAS and cuFFT
@@ -44,4 +45,5 @@ def gpu() -> Device:
         )
         return keys
 
-    return Device(f"GPU ({name})", cupy, cupyx.scipy.fft, cupyx.scipy.ndimage, best_sums, cupy.asnumpy, min(cores(), 4))
+    modules, card = (cupy, cupyx.scipy.fft, cupyx.scipy.ndimage), cupy.cuda.runtime.deviceGetPCIBusId(number)
+    return Device(f"GPU ({name})", *modules, best_sums, cupy.asnumpy, min(cores(), 4), card)

@@ -23,6 +23,8 @@ class Device:
     best_sums: Callable[..., Any]
     to_host: Callable[[Any], Any]
     threads: int
+    card: str = ""
+    """What tells this GPU from the machine's others."""
 
 
 def cpu() -> Device:

@@ -50,8 +50,8 @@ def features(field: Field, strands: Strands, axes: Floats) -> NDArray[np.float32
     layers = [
         np.column_stack([np.full(len(SECTION), at / NODES_A_RING), SECTION.real, SECTION.imag]) for at in (-0.25, 0.25)
     ]
-    section = sum(around(field, scene.image.data, strands.points, axes, layer) for layer in layers)
-    section *= field.tube.sign / (2 * LEVELS)
+    first, second = (around(field, scene.image.data, strands.points, axes, layer) for layer in layers)
+    section = (first + second) * np.float32(field.tube.sign / (2 * LEVELS))
 
     coarse = slice(None, None, 4)  # these change slowly
     spread = np.arange(len(axes)) // 4

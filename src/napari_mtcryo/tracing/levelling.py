@@ -1,6 +1,7 @@
 """Bin a tomogram to the working voxel size, and give it the same contrast everywhere."""
 
-from typing import Any
+import mmap
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,13 +51,21 @@ def _binned(data: Any, box: Box, factors: list[int], device: Device) -> Any:
     block = xp.empty([part.stop - part.start for part in box], np.float32)
     rows, columns = (slice(part.start * factor, part.stop * factor) for part, factor in zip(box[1:], factors[1:]))
     sums = np.int16 if data.dtype.itemsize == 1 and np.prod(factors) <= 128 else np.float32
-    step = max(getattr(data, "chunks", None) and len(block) or 16 // factors[0], 1)
+    step = max((16 if isinstance(data, np.ndarray) else 128) // factors[0], 1)  # lazy arrays unpack whole chunks
     for z in range(0, len(block), step):
         planes = slice((box[0].start + z) * factors[0], min(box[0].start + z + step, box[0].stop) * factors[0])
         raw = np.asarray(data[planes, rows, columns])
         with np.errstate(invalid="ignore", over="ignore"):
             block[z : z + step] = pooled(xp.asarray(raw, raw.dtype.newbyteorder("=")), factors, xp.add, sums)
     return block
+
+
+def _unmap_pages(data: Any) -> None:
+    """Hand back what has been read of a large mapped file. Job schedulers would count it as the process's memory."""
+    while isinstance(getattr(data, "base", None), np.ndarray):
+        data = data.base
+    if isinstance(data, np.memmap) and data.mode == "r" and data.nbytes > 1e9 and hasattr(mmap, "MADV_DONTNEED"):
+        cast(mmap.mmap, data.base).madvise(mmap.MADV_DONTNEED)
 
 
 def _enlarged(cells: Any, shape: tuple[int, ...], xp: Any, linear: bool = True) -> Any:
@@ -127,12 +136,17 @@ def level(volume: Volume, ring_nm: float, budget: Budget, progress: Progress) ->
     Dividing by the local contrast keeps dark granules and beads from outshining faint tubes.
     """
     factors = binning(volume, ring_nm)
-    voxel = volume.voxel_size_nm * factors
+    data, voxel = volume.data, volume.voxel_size_nm * factors
     image, window = budget.array((volume.shape // factors).tolist(), np.int8), ring_nm / 2.1 / voxel
 
-    def work(tile: Tile) -> None:
-        block = _binned(volume.data, tile.outer, factors.tolist(), budget.device)
-        image[tile.core] = to_bytes(_levelled(block, window, budget.device), budget.device)[tile.inner]
+    def work(device: Device, tile: Tile) -> NDArray[np.int8]:
+        block = _binned(data, tile.outer, factors.tolist(), device)
+        if tile.core[2].start == 0:
+            _unmap_pages(data)
+        return to_bytes(_levelled(block, window, device), device)[tile.inner]
 
-    budget.each(work, tiles(image.shape, BLOCK, 4 * np.ceil(window).astype(int)), "Reading", progress)
+    blocks = tiles(image.shape, BLOCK, 4 * np.ceil(window).astype(int))
+    for tile, block in budget.tiled(work, blocks, "Reading", progress):
+        image[tile.core] = block
+    _unmap_pages(data)
     return Volume(image, voxel, volume.to_nm((factors - 1) / 2))

@@ -27,9 +27,9 @@ def best_sums(levels: Bytes, halo: tuple[int, int], fan: Fan, gains: Ints) -> ND
     taps, arms, reach, rims = fan.flat(rows, width)
     segments = np.empty((2 * int(reach.max()) + 1) * rows * width, np.int8)
     first = (halo[0] * rows + halo[1]) * width
-    scratch = np.empty((2, _RUN), np.int8)
+    top, which = np.empty((2, _RUN), np.int8)
     flat = keys.reshape(len(keys), -1)
-    _sweep(levels.ravel(), first, rows * width, taps, arms, reach, rims, fan.starts, gains, segments, *scratch, flat)
+    _sweep(levels.ravel(), first, rows * width, taps, arms, reach, rims, fan.starts, gains, segments, top, which, flat)
     return keys
 
 

@@ -15,7 +15,7 @@ _LEAST = 1.12  # keeps the sweep's gain times a sum within 16 bits
 
 @kernel
 def _probe(response: NDArray[np.int8], places: Ints, offsets: Ints, starts: Ints, out: NDArray[np.float64]) -> None:
-    """Give each place and group the size of the mean along one of the group's lines, or NaN if little of it is inside."""
+    """Give each place and group the size of the mean along one of the group's lines, as if all of it were inside."""
     nz, ny, nx = response.shape
     for n in range(len(places)):
         for group in range(len(starts) - 1):
@@ -30,7 +30,7 @@ def _probe(response: NDArray[np.int8], places: Ints, offsets: Ints, starts: Ints
 
 
 def noise_levels(response: NDArray[np.int8], image: NDArray[np.int8], fans: list[Fan]) -> NDArray[np.float64]:
-    """Return the standard deviation of the response's mean along each of the DIRECTIONS, where the image is not blank."""
+    """Return the standard deviation of the response's mean along each of the DIRECTIONS, blank regions apart."""
     places = np.random.default_rng(0).integers(response.shape, size=(8000, 3))
     places = np.ascontiguousarray(places[image[*places.T] != 0][: int(np.clip(response.size / 2000, 400, 2000))])
     noise = np.full(len(DIRECTIONS), _LEAST)

@@ -35,6 +35,7 @@ class TraceParameters(Parameters):
     memory_gb: float | None = Field(
         None, ge=0.5, description="Memory to allocate, in GB; by default half of what is free, and 4 at most."
     )
+    threads: int | None = Field(None, ge=1, le=1024, description="By default, one for each core that memory allows.")
 
     @property
     def expected_ring_nm(self) -> float:

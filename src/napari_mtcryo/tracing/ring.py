@@ -4,7 +4,6 @@ By the projection theorem, summing the filtered volume along a line is the same 
 along that line. So one filter serves all directions.
 """
 
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from scipy import fft, special
 
 from napari_mtcryo.core.progress import Progress
 from napari_mtcryo.core.volume import Volume
+from napari_mtcryo.tracing.device import Device
 from napari_mtcryo.tracing.levelling import LEVELS, to_bytes
 from napari_mtcryo.tracing.parameters import WALL_NM
 from napari_mtcryo.tracing.spectrum import Spectrum
@@ -52,7 +52,7 @@ def respond(
     image: Volume, measured: Spectrum, ring_nm: float, sign: int, budget: Budget, progress: Progress
 ) -> NDArray[np.int8]:
     """Return the filtered image, which is high on the axis of a bright (`sign` 1) or dark (-1) tube."""
-    device, xp, voxel = budget.device, budget.device.xp, image.voxel_size_nm
+    data, voxel = image.data, image.voxel_size_nm
     response, halo = budget.array(image.shape, np.int8), np.ceil((ring_nm / 2 + 10) / voxel).astype(int)
     step = np.float32(np.linalg.norm(0.5 / voxel) / 4000)
     table = sign * _gains((np.arange(4002) + 0.5) * step, measured, ring_nm)
@@ -61,18 +61,22 @@ def respond(
     sizes = np.max([[part.stop for part in tile.inner] for tile in blocks], axis=0) + halo
     shape = [fft.next_fast_len(int(n), real=True) for n in sizes]
 
-    @cache
-    def kernel() -> Any:
-        axes = *map(fft.fftfreq, shape[:2], voxel), fft.rfftfreq(shape[2], voxel[2])
-        kz, ky, kx = (xp.asarray(k**2, np.float32) for k in axes)
-        return xp.asarray(table, np.float32)[(xp.sqrt(kz[:, None, None] + ky[:, None] + kx) / step).astype(np.int32)]
+    kernels: list[Any] = []  # made once, where the work is done
 
-    def work(tile: Tile) -> None:
-        piece, block = image.data[tile.outer], xp.zeros(shape, np.float32)
+    def work(device: Device, tile: Tile) -> NDArray[np.int8]:
+        xp = device.xp
+        if not kernels:
+            axes = *map(fft.fftfreq, shape[:2], voxel), fft.rfftfreq(shape[2], voxel[2])
+            kz, ky, kx = (xp.asarray((k / step) ** 2, np.float32) for k in axes)
+            kernels.append(
+                xp.asarray(table, np.float32)[xp.sqrt(kz[:, None, None] + ky[:, None] + kx).astype(np.int32)]
+            )
+        piece, block = data[tile.outer], xp.zeros(shape, np.float32)
         block[tuple(map(slice, piece.shape))] = xp.asarray(piece)
         transformed = device.fft.rfftn(block)
-        transformed *= kernel()
-        response[tile.core] = to_bytes(device.fft.irfftn(transformed, shape, overwrite_x=True), device)[tile.inner]
+        transformed *= kernels[0]
+        return to_bytes(device.fft.irfftn(transformed, shape, overwrite_x=True), device)[tile.inner]
 
-    budget.each(work, blocks, "Filtering", progress)
+    for tile, block in budget.tiled(work, blocks, "Filtering", progress):
+        response[tile.core] = block
     return response

@@ -3,8 +3,6 @@
 Both work in a stored field or, without one, match the template in small boxes along the way.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -30,7 +28,7 @@ _MARGIN_IN_RINGS = 3.0
 
 
 def _budget() -> Budget:
-    return Budget(replace(cpu(), threads=1))
+    return Budget(cpu(), threads=1)
 
 
 def _scene_around(volume: Volume, points_nm: Floats, parameters: TraceParameters) -> Scene:

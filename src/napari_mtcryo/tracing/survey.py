@@ -63,7 +63,8 @@ def sighting(field: Field, steps: int) -> Sighting:
 
 def measured_ring_nm(profile: Floats, ring_nm: float) -> float:
     """Return the diameter of the blurred ring that, on a smooth background, best fits a radial profile."""
-    weights, fits = np.sqrt(_RADII + 0.1), []
+    weights = np.sqrt(_RADII + 0.1)
+    fits: list[tuple[float, float]] = []
     background = np.linalg.qr(np.column_stack([weights, weights * np.exp(-(_RADII**2) / 1.2)]))[0]
     for blur in (0.1, 0.14, 0.18, 0.23):
         radius = np.arange(0.36, 0.72, 0.005)[:, None]
@@ -105,9 +106,9 @@ def survey(scene: Scene, parameters: TraceParameters, budget: Budget, progress: 
         sample = _part_of(scene, box)
 
         def look(tube: Tube, sample: Scene = sample) -> Sighting:
-            return sighting(field_of(sample, tube, Budget(replace(cpu(), threads=1)), silent), steps=300)
+            return sighting(field_of(sample, tube, Budget(cpu(), threads=1), silent), steps=300)
 
-        found = budget.each(look, tubes, "", silent)
+        found = list(budget.stream(look, tubes))
         totals = [Sighting(a.length_nm + b.length_nm, a.profile + b.profile) for a, b in zip(totals, found)]
         dark, bright = (
             max((total.length_nm for tube, total in zip(tubes, totals) if tube.sign == sign), default=0)

@@ -51,6 +51,11 @@ class Fan(NamedTuple):
         segments = self.arms[:, None, None] * np.array([-1, 0, 1])[:, None, None]
         return (segments + self.taps[self.groups][:, None]).reshape(-1, 3 * TAPS, 3)
 
+    @property
+    def reach(self) -> NDArray[np.int64]:
+        """(3,) one more than the farthest that a tap can lie from a line's middle."""
+        return (abs(self.arms) + abs(self.taps).max(axis=1)[self.groups]).max(axis=0) + 1
+
     def flat(self, rows: int, width: int) -> tuple[NDArray[np.int64], ...]:
         """Return, for planes of this size, the flat taps, the arms within a plane, and for each group how many tried
         planes and how many flat places its arms reach."""

@@ -4,7 +4,7 @@ import itertools
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from math import prod
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import psutil
@@ -31,6 +31,9 @@ class Tile(NamedTuple):
     inner: Box
 
 
+TileWork = Callable[[Device, Tile], Any]
+
+
 def tiles(shape: Sequence[int], largest: Sequence[int], halo: ArrayLike = 0) -> list[Tile]:
     """Return tiles of nearly equal size, whose cores start at multiples of four."""
     axes = []
@@ -55,13 +58,26 @@ def pooled(array: Any, factors: Iterable[int], combine: Any, dtype: DTypeLike | 
     return array
 
 
+def mapped_zeros(file: IO[bytes], folder: object, shape: Sequence[int], dtype: DTypeLike) -> np.memmap:
+    """Fill an open file with zeros and map it. Through the map alone, a full disk would be a crash, not an error."""
+    size, zeros = prod(shape) * np.dtype(dtype).itemsize, bytes(1 << 20)
+    try:
+        for _ in range(0, size, len(zeros)):
+            file.write(zeros)
+        file.flush()
+    except OSError as error:
+        advice = f"{error.strerror}. Working files need {size / 1e9:.1f} GB more there."
+        raise OSError(error.errno, advice, str(folder)) from error
+    return np.memmap(file, dtype, "r+", shape=tuple(shape))
+
+
 class Budget:
     """Half the memory is for whole-volume arrays, which go to temporary files beyond that, and half for threads."""
 
-    def __init__(self, device: Device, memory_gb: float | None = None) -> None:
+    def __init__(self, device: Device, memory_gb: float | None = None, threads: int | None = None) -> None:
         total = memory_gb * 1e9 if memory_gb else min(psutil.virtual_memory().available / 2, 4e9)
         self.device, self._free = device, total / 2
-        self.threads = int(np.clip(total / 2 // _BYTES_A_THREAD, 1, device.threads))
+        self.threads = int(np.clip(total / 2 // _BYTES_A_THREAD, 1, threads or device.threads))
 
     def array(self, shape: Sequence[int], dtype: DTypeLike) -> NDArray[Any]:
         """Return zeros."""
@@ -70,33 +86,32 @@ class Budget:
             self._free -= size
             return np.zeros(shape, dtype)
         with tempfile.TemporaryFile() as file:
-            # Writing claims the space now, where a full disk is an error; through the map it would be a crash.
-            zeros = bytes(1 << 22)
-            try:
-                for _ in range(0, size, len(zeros)):
-                    file.write(zeros)
-                file.flush()
-            except OSError as error:
-                advice = f"{error.strerror}. Free {size / 1e9:.1f} GB there, or point TMPDIR at a larger disk."
-                raise OSError(error.errno, advice, tempfile.gettempdir()) from error
-            return np.asarray(np.memmap(file, dtype, "r+", shape=tuple(shape)))
+            return np.asarray(mapped_zeros(file, tempfile.gettempdir(), shape, dtype))
 
     def stream(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
         """Yield `function` of each item, from threads in which the numerical libraries start none of their own."""
         with _LIBRARIES.limit(limits=1):
             yield from in_threads(function, items, self.threads)
 
-    def each(self, function: Callable[[Any], Any], items: Sequence[Any], stage: str, progress: Progress) -> list[Any]:
-        """Return `function` of each item. If memory runs out, the rest are done one at a time."""
-        results: list[Any] = []
+    def each(
+        self, function: Callable[[Any], Any], items: Sequence[Any], stage: str, progress: Progress
+    ) -> Iterator[Any]:
+        """Yield `function` of each item, and report. If memory runs out, the rest are done one at a time."""
+        done = 0
         progress(Step(stage, 0.0))
-        while len(results) < len(items):
+        while done < len(items):
             try:
-                for result in self.stream(function, items[len(results) :]):
-                    results.append(result)
-                    progress(Step(stage, len(results) / len(items)))
+                for result in self.stream(function, items[done:]):
+                    yield result
+                    done += 1
+                    progress(Step(stage, done / len(items)))
             except MemoryError:
                 if self.threads == 1:
                     raise
                 self.threads = 1
-        return results
+
+    def tiled(
+        self, work: TileWork, parts: Sequence[Tile], stage: str, progress: Progress
+    ) -> Iterator[tuple[Tile, Any]]:
+        """Yield each tile with its result. `work` only reads, so that a subclass can run it on other machines."""
+        return self.each(lambda tile: (tile, work(self.device, tile)), parts, stage, progress)

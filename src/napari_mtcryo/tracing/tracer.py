@@ -1,6 +1,7 @@
 """From a tomogram to its lines: match the template, propose, judge, link, and judge again."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -22,6 +23,7 @@ from napari_mtcryo.tracing.strands import Floats, Strands
 from napari_mtcryo.tracing.survey import sighting, survey
 from napari_mtcryo.tracing.tiles import Budget
 
+Matcher = Callable[[Volume, TraceParameters, Progress], Field]
 DEFAULTS = TraceParameters()
 POINT_SPACING_NM = 10.0
 _MASK_MARGIN_NM = 80.0
@@ -78,10 +80,13 @@ def _seed_threshold(field: Field, parameters: TraceParameters) -> float:
     return parameters.seed_threshold or field.seed_threshold
 
 
-def match(volume: Volume, parameters: TraceParameters = DEFAULTS, progress: Progress = silent) -> Field:
+def match(
+    volume: Volume, parameters: TraceParameters = DEFAULTS, progress: Progress = silent, budget: Budget | None = None
+) -> Field:
     """Return the score and direction fields. What the parameters leave open is estimated."""
-    budget = Budget(device.choose(parameters.device), parameters.memory_gb)
-    logging.getLogger(__name__).info("Matching on the %s.", budget.device.name)
+    if budget is None:
+        budget = Budget(device.choose(parameters.device), parameters.memory_gb, parameters.threads)
+        logging.getLogger(__name__).info("Matching on the %s.", budget.device.name)
     scene = scene_of(volume, parameters, budget, part(progress, 0, 0.3))
     tubes = survey(scene, parameters, budget, part(progress, 0.3, 0.35))
     shares = np.linspace(0.35, 1, len(tubes) + 1)
@@ -93,7 +98,7 @@ def _within(mask: Volume | None, points_nm: Floats) -> NDArray[np.bool_]:
     if mask is None:
         return np.ones(len(points_nm), bool)
     index = np.rint(mask.to_index(points_nm)).astype(int)
-    inside = ((index >= 0) & (index < mask.shape)).all(axis=1)
+    inside = np.asarray(((index >= 0) & (index < mask.shape)).all(axis=1))
     inside[inside] = mask.data[*index[inside].T] > 0
     return inside
 
@@ -127,7 +132,7 @@ def trace_field(
     field: Field, parameters: TraceParameters = DEFAULTS, mask: Volume | None = None, progress: Progress = silent
 ) -> Tracing:
     """Trace in a stored field. Only `sensitivity`, `seed_threshold` and `shortest_nm` still have an effect."""
-    budget, ring = Budget(device.cpu(), parameters.memory_gb), field.tube.ring_nm
+    budget, ring = Budget(device.cpu(), parameters.memory_gb, parameters.threads), field.tube.ring_nm
     batches = proposals(field, _seed_threshold(field, parameters), budget.array(field.score.shape, np.uint8))
     found = []
     for pieces, share in budget.stream(lambda batch: (stretches(field, judged(field, batch[0])), batch[1]), batches):
@@ -136,7 +141,7 @@ def trace_field(
     pieces = apart(field, Pieces.joined(found))
     for start in (0.7, 0.85):  # lines that have grown may now be linked
         chains = list(linked(pieces.strands, ring).batches(4000))
-        found = budget.each(partial(grown, field), chains, "Judging lines", part(progress, start, start + 0.15))
+        found = list(budget.each(partial(grown, field), chains, "Judging lines", part(progress, start, start + 0.15)))
         pieces = apart(field, Pieces.joined(found))
     if mask is not None:
         pieces = pieces.between(pieces.strands.runs(np.where(_within(mask, pieces.strands.points), 1e-6, -1)), field)
@@ -144,9 +149,16 @@ def trace_field(
 
 
 def trace(
-    volume: Volume, parameters: TraceParameters = DEFAULTS, mask: Volume | None = None, progress: Progress = silent
+    volume: Volume,
+    parameters: TraceParameters = DEFAULTS,
+    mask: Volume | None = None,
+    progress: Progress = silent,
+    matcher: Matcher | None = None,
 ) -> Tracing:
-    """Trace the microtubules in a tomogram, or in the part of it where `mask`, on any grid, is above zero."""
+    """Trace the microtubules in a tomogram, or in the part of it where `mask`, on any grid, is above zero.
+
+    `matcher` stands in for `match`, to do that part elsewhere.
+    """
     if mask is not None:
         mask = Volume(np.asarray(mask.data), mask.voxel_size_nm, mask.origin_nm)
         tops = np.fmax.reduce(mask.data, axis=(1, 2)), np.fmax.reduce(mask.data, axis=0)
@@ -157,4 +169,6 @@ def trace(
         if (low > volume.to_nm(volume.shape)).any() or (high < volume.origin_nm).any():
             raise InputError("the mask lies outside the tomogram. Check its origin and voxel size.")
         volume = volume.crop(low - _MASK_MARGIN_NM, high + _MASK_MARGIN_NM)
-    return trace_field(match(volume, parameters, part(progress, 0, 0.8)), parameters, mask, part(progress, 0.8, 1))
+    return trace_field(
+        (matcher or match)(volume, parameters, part(progress, 0, 0.8)), parameters, mask, part(progress, 0.8, 1)
+    )

@@ -10,6 +10,7 @@ from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.io.files import refuse_overwriting
 from napari_mtcryo.io.record import record_path, run_record
 from napari_mtcryo.tracing import TraceParameters, Tracing
+from napari_mtcryo.tracing.tracer import Matcher
 
 
 def read_mask(path: Path, tomogram: Volume) -> Volume:
@@ -33,6 +34,7 @@ def trace_file(
     mask: Path | None = None,
     score: Path | None = None,
     progress: Progress = silent,
+    matcher: Matcher | None = None,
 ) -> Tracing:
     """Write the lines and their run record and, if `score` names an MRC file, the score field."""
     inputs, parameters = [tomogram, *([mask] if mask else [])], parameters or TraceParameters()
@@ -44,7 +46,7 @@ def trace_file(
     volume = io.read_volume(tomogram, voxel_size_nm)
     where = read_mask(mask, volume) if mask else None
     try:
-        result = tracing.trace(volume, parameters, where, progress)
+        result = tracing.trace(volume, parameters, where, progress, matcher)
     except InputError as error:
         raise InputError(f"{tomogram}: {error}") from error
 

@@ -87,7 +87,7 @@ class TraceDock(Dock):
                 self.jobs.say("This tomogram does not state its voxel size. Fill it in, then press Trace.")
 
     def _volume(self) -> Volume:
-        """Return the chosen tomogram. A voxel size that was typed is given to its layer, so that the lines lie on it."""
+        """Return the chosen tomogram. A typed voxel size is given to its layer, so that the lines lie on it."""
         layer, text = self.tomogram.layer, self.voxel_size.text().strip()
         if not text:
             return volume_of(layer)

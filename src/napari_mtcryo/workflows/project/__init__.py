@@ -1,0 +1,1 @@
+"""A whole stack in one folder: trace, stitch and measure, redoing only what has changed."""

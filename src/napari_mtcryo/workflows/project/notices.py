@@ -1,0 +1,58 @@
+"""What in a stack needs a person, in plain sentences for the top of the report."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import median, mode
+from typing import Any
+
+from napari_mtcryo.io.files import natural_key
+from napari_mtcryo.io.record import record_path
+
+
+def _facts(lines: Path) -> dict[str, Any]:
+    try:
+        record = json.loads(record_path(lines).read_bytes())
+        found = record["estimated"] | {"lines": record["lines"]["count"], "warnings": record["warnings"]}
+        return found | {"voxel_size_nm": found["voxel_size_nm"][-1]}
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}  # lines from elsewhere, or corrected ones
+
+
+def odd_sections(files: Mapping[str, Path]) -> list[str]:
+    """Name the sections that the tracer warned about, or that are unlike the others."""
+    facts = {name: found for name, path in files.items() if (found := _facts(path))}
+    notices = [f"{name}: {warning}" for name, found in facts.items() for warning in found["warnings"]]
+    facts = {name: found for name, found in facts.items() if found["lines"]}
+    if len(facts) < 3:
+        return notices
+    for key, factor, phrase in (
+        ("lines", 2.5, "{:g} lines"),
+        ("diameter_nm", 1.15, "tubes of {:g} nm"),
+        ("voxel_size_nm", 1.02, "voxels of {:.4g} nm"),
+    ):
+        usual = median(found[key] for found in facts.values())
+        notices += [
+            f"{name} has {phrase.format(found[key])}, where the usual section has {phrase.format(usual)}."
+            for name, found in facts.items()
+            if not usual / factor <= found[key] <= usual * factor
+        ]
+    contrast = mode(found["contrast"] for found in facts.values())
+    unlike = [name for name, found in facts.items() if found["contrast"] != contrast]
+    return notices + [f"{name} does not have {contrast} tubes, as the others do." for name in unlike]
+
+
+def out_of_order(tomograms: Sequence[Path]) -> list[str]:
+    """Notice the order that a shell gives to s*.mrc."""
+    names = [str(path) for path in tomograms]
+    if names == sorted(names) != sorted(names, key=natural_key):
+        return [
+            "The tomograms were given in alphabetical order, with 10 before 2. Give their folder to sort by number."
+        ]
+    return []
+
+
+def links_to_review(interfaces: Sequence[Mapping[str, Any]]) -> list[str]:
+    count, links = (sum(each[key] for each in interfaces) for key in ("to_review", "links"))
+    advice = " Drop this folder on napari, and answer them in the Stitch dock." * bool(count)
+    return [f"Links to review: {count:,}, beside the {links:,} that were made.{advice}"] * bool(interfaces)
