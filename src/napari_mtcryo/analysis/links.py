@@ -58,6 +58,7 @@ def links_chapter(found: Lines, reference: Lines) -> Chapter:
         f"Recall of links: {scores['recall']:.3f} ({scores['right']:,} of the reference's {wanted:,} were made)."
         if wanted
         else "The reference has no links.",
+        "Unlike missed and false lengths, these scores do not depend on where the sections were placed.",
     ]
     tables = {"links": links, "links_by_interface": pd.DataFrame(rows, columns=["lower_section", *scores])}
     return Chapter("Links", statements, {"links": scores}, tables=tables, shown_tables=["links_by_interface"])

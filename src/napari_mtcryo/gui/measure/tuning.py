@@ -41,6 +41,10 @@ class TuningTab(Tab):
         lines.changed.connect(self._lines_changed)
         self._lines_changed()
 
+    def showEvent(self, event: Any) -> None:
+        self._lines_changed()  # a new layer is chosen before the Trace dock has left its tracing in it
+        super().showEvent(event)
+
     def _stored(self) -> Any:
         """Return the tracing that the chosen lines came from, if it was made in this window."""
         return self.lines.layer and self.lines.layer.metadata.get(TRACING)
@@ -50,6 +54,7 @@ class TuningTab(Tab):
             self.form.setRowVisible(widget, not self._stored())
 
     def _start(self) -> None:
+        self._lines_changed()
         source, stored, name = source_of(self.lines.layer), self._stored(), self.lines.layer.name
         if not stored and self.tomogram.layer is None:
             raise InputError("Open the tomogram that these lines belong to.")
