@@ -48,6 +48,16 @@ class CutNetwork(NamedTuple):
     true_sections: tuple[Lines, ...]
     """The same lines, point for point, where they were before any distortion."""
 
+    def tips(self, section: int) -> dict[int, int]:
+        """Return the upper tip that continues each lower one. A tip is twice a line's id, plus one for its last point."""
+        lower, upper = self.true_sections[section : section + 2]
+        pairs = {}
+        for _, a, b in sorted(link for link in self.links if link[0] == section):
+            apart = np.linalg.norm(lower.paths[a][[0, -1], None] - upper.paths[b][[0, -1]], axis=2)
+            i, j = divmod(int(apart.argmin()), 2)
+            pairs[2 * a + i] = 2 * b + j
+        return pairs
+
 
 def serial_sections(series: Series | None = None) -> CutNetwork:
     series = series or Series()
@@ -82,6 +92,12 @@ def _free_tubes(rng: np.random.Generator, series: Series) -> Points:
         headings = [rise, 0, np.sqrt(1 - rise**2)] + rng.normal(size=(count, 3)) * spread * [0.6, 1, 1]
     bends = np.cumsum(rng.normal(size=(count, steps, 3)), axis=1) * np.sqrt(_STEP_NM / 100_000)
     spines = np.cumsum(unit(unit(headings)[:, None] + bends - bends[:, [steps // 2]]), axis=1) * _STEP_NM
+    entry = np.abs(
+        spines[..., 0] - spines[:, [steps // 2], 0] + (middles[:, :1] - middles[:, :1].clip(0, height))
+    ).argmin(1)
+    middles[:, 1:] -= (spines[np.arange(count), entry] - spines[:, steps // 2])[
+        :, 1:
+    ]  # to enter the stack within its width
     tubes = (spines - spines[:, [steps // 2]] + middles[:, None])[leader]
     if series.layout == "bundles":
         seat = np.arange(count) - np.searchsorted(leader, leader)  # on a sunflower's spiral

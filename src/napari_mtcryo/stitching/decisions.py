@@ -105,8 +105,9 @@ def interpret(decisions: Sequence[Decision], sections: Sequence[Section]) -> Rul
 
     for place in (place for decision in decisions for place in decision.ends):
         if place.section not in numbers:  # a section that was renamed still has an end at just that place
-            holders = (k for k, each in enumerate(sections) if place.is_in(each))
-            numbers.update({place.section: k for k in holders})
+            for number, section in enumerate(sections):
+                if place.is_in(section):
+                    numbers[place.section] = number
 
     def find(place: Place) -> End | None:
         tip = place.find(sections[numbers[place.section]]) if place.section in numbers else None

@@ -14,6 +14,7 @@ from napari_mtcryo.stitching.plane import Affine, Floats, Indices, Points, cells
 from napari_mtcryo.stitching.votes import votes
 
 _STRAIN = 0.08  # how far the affine map may differ from the first guess, for each entry
+_LOST_NM = 130.0  # an end whose place is less certain than this waits for its neighbours
 _GAP_DOUBT_NM = 15.0
 _SUREST = 0.8  # in judging a registration, no end is expected to have a partner more firmly than this
 
@@ -123,7 +124,7 @@ class Registration:
         placed, shifts = self.placed(200.0 if voting and not self.slack_nm else 0.0)
         if voting:
             shifts = shifts._replace(variance=shifts.variance + 20.0**2)
-        rows = np.flatnonzero((shifts.variance - np.abs(shifts.excess) < 130.0**2) & (upper.chance > 0.1))
+        rows = np.flatnonzero((shifts.variance - np.abs(shifts.excess) < _LOST_NM**2) & (upper.chance > 0.1))
         pairs = measure(lower, upper, placed, *nearby(lower, placed, rows, 16 if voting else 6), model.gap_nm, shifts)
         ratio = model.log_ratio(pairs, lower, upper)
         pairs, ratio = pairs.take(ratio > -7), ratio[ratio > -7]
@@ -169,8 +170,9 @@ def _with_geometry(model: LinkModel, pairs: Pairs, probability: Floats, shifts: 
     by_gap = pairs.slope * (shifts.for_gap[pairs.upper] * pairs.bearing.conj()).real - flat
     # Noise in the directions alone would favour whatever gap leaves least to extrapolate.
     from_noise = variances[3] / 8 * pairs.along_nm / np.maximum(pairs.slope, 0.1)
-    pull = (USUAL_GAP_NM - model.gap_nm) / _GAP_DOUBT_NM**2 - weights[1] @ (by_gap * pairs.errors[1] - from_noise)
-    gap = max(model.gap_nm + pull / (weights[1] @ by_gap**2 + 1 / _GAP_DOUBT_NM**2), 0.0)
+    prior = 1 / (_GAP_DOUBT_NM**2 + (model.gap_nm - USUAL_GAP_NM) ** 2)  # long-tailed: a whole section may be lost
+    pull = (USUAL_GAP_NM - model.gap_nm) * prior - weights[1] @ (by_gap * pairs.errors[1] - from_noise)
+    gap = max(model.gap_nm + pull / (weights[1] @ by_gap**2 + prior), 0.0)
     by_ratio = pairs.slope * flat
     pull = (weights[3] * by_ratio) @ pairs.errors[3] - np.log(model.z_ratio) / 0.1**2
     return replace(model, gap_nm=gap, z_ratio=model.z_ratio * np.exp(pull / (weights[3] @ by_ratio**2 + 1 / 0.1**2)))
@@ -181,15 +183,17 @@ def spread(registration: Registration, tick: Callable[[], None]) -> Registration
     for done in range(8):
         tick()
         before, registration = registration, registration.step(voting=True)
-        growing = registration.weight.sum() > 1.04 * before.weight.sum()
+        growing = registration.weight.sum() > 1.02 * before.weight.sum()
         if done and (not growing or (done >= 2 and registration.share < 0.3 and registration.strain < 0.03**2)):
             break
     return registration
 
 
 def settle(registration: Registration, tick: Callable[[], None], rounds: int = 3) -> Registration:
-    """Sharpen a registration and its model."""
-    for _ in range(rounds):
+    """Sharpen a registration and its model, for longer while the gap keeps widening."""
+    for done in range(1, 5 * rounds):
         tick()
-        registration = registration.step(learning=True)
+        before, registration = registration, registration.step(learning=True)
+        if done >= rounds and registration.model.gap_nm < before.model.gap_nm + 2:
+            break
     return registration

@@ -24,10 +24,10 @@ class Stubs:
     paths_nm: Floats
     """(n, 4, 3)."""
 
-    def tip(self, end: End) -> Floats | None:
+    def path(self, end: End) -> Floats | None:
         """Return where an end is shown, if it is."""
         rows = np.flatnonzero((self.section == end.section) & (self.tips == end.tip))
-        return self.paths_nm[rows[0], 0] if len(rows) else None
+        return self.paths_nm[rows[0]] if len(rows) else None
 
     def nearest(self, position_nm: Floats, sides: Floats, reach_nm: float) -> End | None:
         """Return the end nearest to a position, as seen in the plane of two unit vectors. Tips count as nearer."""

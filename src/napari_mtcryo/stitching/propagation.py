@@ -14,6 +14,8 @@ EXACT_STATES = 4096
 SWEEPS = 40
 """Messages that have not settled after this many updates each are oscillating."""
 _SETTLED = 0.01  # the largest change of a message's logarithm that counts as none
+_REMEMBERED = 120
+_LEAST_SWING = 0.02  # a belief that a message moves by less than this is not oscillating
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +25,7 @@ class Beliefs:
     best: Floats
     """Of each state, the best joint assignment that holds it, relative to the best of all, by max-product."""
     disagreement: Floats
-    """For each variable, by how much its messages still disagree: zero unless its component oscillates."""
+    """For each variable, the most by which one message still overturns its belief: zero unless it oscillates."""
 
 
 def infer(
@@ -38,26 +40,26 @@ def infer(
         earlier = Beliefs(np.zeros(len(unary)), np.zeros(len(unary)), np.zeros(len(graph)))
         components = range(len(graph.members))
     beliefs = Beliefs(earlier.probability.copy(), earlier.best.copy(), earlier.disagreement.copy())
-    bits, work = np.log2(np.diff(graph.starts)), _workspace(graph)
+    bits, work, unused = np.log2(np.diff(graph.starts)), _workspace(graph), np.zeros(len(graph))
     for variables, edges in (graph.members[component] for component in components):
         beliefs.disagreement[variables] = 0
         given = variables, edges, graph.starts, unary, graph.edges, graph.table_starts, graph.tables
         if bits[variables].sum() <= np.log2(exact_states):
             _enumerate(*given, beliefs.probability, beliefs.best)
         else:
-            _propagate(*given, *work, False, beliefs.probability[None], np.zeros(len(graph)))
-            _propagate(*given, *work, True, beliefs.best[None], beliefs.disagreement)
+            _propagate(*given, *work, False, beliefs.probability, unused, -1, unused[None])
+            _propagate(*given, *work, True, beliefs.best, beliefs.disagreement, -1, unused[None])
     return beliefs
 
 
 def history(graph: FactorGraph, unary: Floats, variable: int) -> Floats:
-    """Return one variable's max-product beliefs before each sweep over its component, as (sweeps, states)."""
+    """Return one variable's max-product beliefs, at first and after each message to it, as (messages, states)."""
     variables, edges = graph.members[graph.component[variable]]
     given = variables, edges, graph.starts, unary, graph.edges, graph.table_starts, graph.tables
-    record = np.zeros((SWEEPS + 1, len(unary)))
-    sweeps = _propagate(*given, *_workspace(graph), True, record, np.zeros(len(graph)))
-    beliefs = record[: sweeps + 1, graph.states(variable)]
-    return beliefs / beliefs.sum(axis=1, keepdims=True)
+    own = unary[graph.states(variable)]
+    record = np.tile(own / own.sum(), (_REMEMBERED, 1))
+    count = _propagate(*given, *_workspace(graph), True, unary.copy(), np.zeros(len(graph)), variable, record)
+    return np.roll(record, -count - 1, axis=0)[-count - 1 :]
 
 
 def decode(graph: FactorGraph, beliefs: Beliefs) -> Indices:
@@ -142,20 +144,22 @@ def _propagate(
     messages: Floats,
     leaf: Indices,
     maximise: bool,
-    record: Floats,
+    beliefs: Floats,
     disagreement: Floats,
+    watched: int,
+    record: Floats,
 ) -> int:
-    """Always send the message that would change most, and return the number of sweeps that this took.
+    """Always send the message that would change most, and return how many went to the `watched` variable.
 
     `messages[0]` are those sent and `messages[1]` those waiting. Their differences are the leaves of a tournament
-    tree. Row `k` of `record` receives the beliefs before sweep `k`, and its last row all later ones.
+    tree. The watched variable's beliefs go round the rows of `record`, from the second.
     """
     count, leaves, widest = 2 * len(edges), 1, 1
     while leaves < count:
         leaves *= 2
     for v in variables:
         widest = max(widest, starts[v + 1] - starts[v])
-    residual, cavity = np.zeros(2 * leaves), np.empty(widest)
+    residual, cavity, before = np.zeros(2 * leaves), np.empty(widest), np.empty(widest)
     for k in range(count):
         m = 2 * edges[k // 2] + k % 2
         leaf[m] = leaves + k
@@ -163,28 +167,32 @@ def _propagate(
             messages[0, s] = 1.0
 
     # The first steps only fill the queue. Each later one sends a message, and renews those that depend on it.
-    step, sweep = -len(variables), 0
-    while True:
-        done = step >= 0 and (residual[1] < _SETTLED or step == SWEEPS * count)
-        if done or (step == sweep * count and len(record) > 1):
-            for v in variables:
-                _gather(v, -1, starts, unary, inbox_starts, inbox, at, messages, maximise, cavity)
-                for s in range(starts[v + 1] - starts[v]):
-                    record[min(sweep, len(record) - 1), starts[v] + s] = cavity[s]
-            if done:
-                break
-            sweep += 1
+    recorded = 0
+    for step in range(-len(variables), SWEEPS * count):
         if step < 0:
             v, sent = variables[step], -1
+        elif residual[1] < _SETTLED:
+            break
         else:
             node = 1
             while node < leaves:
                 node = 2 * node + (residual[2 * node + 1] > residual[2 * node])
             sent = 2 * edges[(node - leaves) // 2] + (node - leaves) % 2
+            v, late = pairs[sent // 2, sent % 2], 2 * step > SWEEPS * count
+            if late:
+                _gather(v, -1, starts, unary, inbox_starts, inbox, at, messages, False, before)
+            kept = 0.0 if maximise or step < 5 * count else 0.5  # damping helps the probabilities to settle
             for s in range(at[sent], at[sent + 1]):
-                messages[0, s] = messages[1, s] if maximise or step < 5 * count else messages[:, s].mean()
+                messages[0, s] = kept * messages[0, s] + (1 - kept) * messages[1, s]
             _rank(sent, at, messages, leaf, residual)
-            v = pairs[sent // 2, sent % 2]
+            if late or v == watched:
+                _gather(v, -1, starts, unary, inbox_starts, inbox, at, messages, False, cavity)
+                recorded += v == watched
+                for s in range(starts[v + 1] - starts[v]):
+                    if late:
+                        disagreement[v] = max(disagreement[v], abs(cavity[s] - before[s]))
+                    if v == watched:
+                        record[recorded % len(record), s] = cavity[s]
         size = starts[v + 1] - starts[v]
         for back in inbox[inbox_starts[v] : inbox_starts[v + 1]]:
             if back == sent:
@@ -202,13 +210,12 @@ def _propagate(
             for t in range(at[out], at[out + 1]):
                 messages[1, t] = messages[1, t] / largest + 1e-14
             _rank(out, at, messages, leaf, residual)
-        step += 1
 
-    if residual[1] >= _SETTLED:
-        for k in range(count):
-            v = pairs[edges[k // 2], k % 2]
-            disagreement[v] = max(disagreement[v], residual[leaves + k])
-    return sweep
+    for v in variables:
+        _gather(v, -1, starts, unary, inbox_starts, inbox, at, messages, maximise, beliefs[starts[v] : starts[v + 1]])
+        if residual[1] < _SETTLED or disagreement[v] < _LEAST_SWING:
+            disagreement[v] = 0.0
+    return recorded
 
 
 @kernel

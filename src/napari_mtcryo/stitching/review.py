@@ -14,13 +14,13 @@ from napari_mtcryo.stitching.plane import Floats
 from napari_mtcryo.stitching.propagation import history
 from napari_mtcryo.stitching.stack import Stitching
 
-SURE = 0.98
-"""An end whose present answer is at least this probable is not asked about."""
+LIKELY, SURE = 0.9, 0.98
+"""An end whose present answer is less probable than the first is in doubt. From the second, it is not asked about."""
 _SEED_DEPTH_NM = 20.0  # how far below the face a missed tube is looked for
 
 
 class Question(NamedTuple):
-    kind: Literal["critical", "doubtful", "unmatched"]
+    kind: Literal["critical", "doubtful", "likely", "unmatched"]
     interface: int
     end: End
     urgency: float
@@ -43,15 +43,17 @@ def questions(stitching: Stitching, limit: int | None = None) -> list[Question]:
             doubtful = np.setdiff1d(np.flatnonzero(wrong > 1 - SURE), critical)
             doubtful = doubtful[np.argsort(-urgency[doubtful], kind="stable")][:limit]
             found += [Question("critical", k, End(k, int(tips[v])), float(urgency[v])) for v in critical]
-            found += [Question("doubtful", k, End(k, int(tips[v])), float(urgency[v])) for v in doubtful]
+            for v in doubtful:
+                kind: Any = "doubtful" if wrong[v] > 1 - LIKELY else "likely"
+                found.append(Question(kind, k, End(k, int(tips[v])), float(urgency[v])))
     return sorted(found, key=lambda question: (question.kind != "critical", -question.urgency))[:limit]
 
 
 def to_review(interface: Interface) -> int:
-    """Return how many questions an interface has."""
+    """Return how many of an interface's ends are critical or in doubt."""
     if not interface.matching:
         return 0
-    return len(np.union1d(np.flatnonzero(_doubts(interface.matching)[0] > 1 - SURE), interface.matching.critical))
+    return len(np.union1d(np.flatnonzero(_doubts(interface.matching)[0] > 1 - LIKELY), interface.matching.critical))
 
 
 def _doubts(matching: Matching) -> tuple[Floats, Floats]:
@@ -105,7 +107,7 @@ def candidates(stitching: Stitching, interface: int, end: End) -> list[Candidate
 
 
 def oscillation(stitching: Stitching, end: End) -> dict[End | None, Floats]:
-    """Return how a lower end's belief in each partner changed from sweep to sweep, or nothing if it has none."""
+    """Return how a lower end's belief in each partner changed from message to message, or nothing if it has none."""
     matching = stitching.interfaces[end.section].matching if end.section < len(stitching.interfaces) else None
     if matching is None or end.tip not in matching.tips:
         return {}

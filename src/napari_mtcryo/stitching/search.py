@@ -19,7 +19,7 @@ LEAST_LEAD = 4.5
 """Over the next best alignment, for each root of the number of pairs. In a regular array, that is what chance gives."""
 _PLAIN_SHARE = 0.72  # above this, no other way of turning the section is tried
 _HOPEFUL_SHARE = 0.35
-_SMALL = 200  # with fewer pairs, other phases are tried whatever the spacing
+_SMALL = 40  # with fewer pairs, other phases are tried whatever the spacing
 _WIDEST_GAP = 0.5  # of a section's thickness
 _MOST_STRETCH = 1.45
 
@@ -57,7 +57,7 @@ def search(ways: Sequence[tuple[Meeting, bool]], tick: Tick, known: Sequence[Reg
                     found = _distinct([*found, settle(rough, tick, 1)])
                 else:
                     learned = settle(rough, tick, 2)
-                    again = in_phase(learned) if regular else learned.step(voting=True).step(voting=True)
+                    again = in_phase(learned) if regular else spread(learned, tick)
                     found = _distinct([*found, settle(again, tick)])
         if found and found[0] is not compared:
             found = _distinct([*found, *_phases(found[0], tick)])

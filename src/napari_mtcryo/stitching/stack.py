@@ -136,7 +136,7 @@ class Stitching:
         chosen = self.interfaces[interface].verdict.alignments[rank]
         sure = np.flatnonzero(chosen.weight >= np.median(chosen.weight))
         places, rows = as_yx(chosen.anchors.point[sure]), [0]
-        while len(rows) < min(8, len(sure)):
+        while len(rows) < min(24, len(sure)):
             rows.append(int(np.linalg.norm(places[:, None] - places[rows], axis=2).min(1).argmax()))
         lower, upper = (
             chosen.meeting.lower.end[chosen.lower[sure[rows]]],

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QLabel, QVBoxLayout, QWidget
 
+from napari_mtcryo.gui.stitch.overlay import Mark
 from napari_mtcryo.stitching import End
 from napari_mtcryo.stitching.picture import Stubs, stubs
 
@@ -57,7 +58,7 @@ class AligningPanel(QWidget):
         assert result and overlay.stubs
         self._first = end if first is None or first.section == end.section else None
         if self._first:
-            overlay.mark([overlay.stubs.tip(end)], [""])  # type: ignore[list-item]
+            overlay.mark([Mark(overlay.stubs.path(end)[0], end=end)])  # type: ignore[index]
         elif first:
             self._session.decide(result.decision("landmark", first, end))
 

@@ -77,7 +77,7 @@ class StitchDock(Dock):
         self._enable()
 
     def _lay_out(self) -> None:
-        self.table.setHorizontalHeaderLabels(["Interface", "Links", "Matched", "Miss", "Review"])
+        self.table.setHorizontalHeaderLabels(["Top of", "Links", "Matched", "Miss", "Review"])
         self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.table.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self.table.verticalHeader().hide()
@@ -104,6 +104,7 @@ class StitchDock(Dock):
         self.column.addLayout(buttons)
         self.column.addWidget(self._results)
         self.column.addWidget(folded("Options", self.options, self.volume_button))
+        self.column.addStretch(1)
 
     def guarded(self, action: Callable[..., object]) -> Callable[..., None]:
         """Return the action, with its bad input shown in the status line."""
@@ -182,9 +183,11 @@ class StitchDock(Dock):
         result = self._current(edited=True)
         others = [layer for entry in self.session.entries for layer in (entry.layer, entry.tomogram) if layer]
         others += [self._network.layer] if self._network else []
-        self.overlay.show(self.aligning.stubs() if self.by_hand.isChecked() else stubs(result, self.interface), others)
+        self.overlay.show(
+            self.aligning.stubs() if self.by_hand.isChecked() else stubs(result, self.interface), others, fly
+        )
         self._draw_links()
-        self.overlay.mark([], [])
+        self.overlay.mark([])
         if fly:
             self.overlay.look_at()
 
@@ -242,7 +245,7 @@ class StitchDock(Dock):
         self.table.setRowCount(len(result.interfaces))
         self.table.setFixedHeight(32 + 20 * min(len(result.interfaces), 5))
         for k, row in enumerate(stitching.summary(result)):
-            cells = [" to ".join(row["sections"]), "none", "", "", "not trusted"]
+            cells = [row["sections"][0], "none", "", "", "not trusted"]
             if row["trusted"]:
                 cells[1:] = (
                     row["links"],

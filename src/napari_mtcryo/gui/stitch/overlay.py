@@ -1,13 +1,15 @@
 """One interface on the canvas: the ends on both sides, their links and residuals, and the end under review.
 
-On a slice everything is flattened onto the interface, so that both sides show at once.
+On a slice everything is flattened onto one plane, so that both sides show at once.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib.colors import to_rgba_array
 from numpy.typing import NDArray
+from qtpy.QtCore import QTimer
 
 from napari_mtcryo.gui.lines import LAYER_PLACEMENT, UNIT_NM, Click, fly_to
 from napari_mtcryo.gui.lines.picking import REACH_PX
@@ -18,10 +20,22 @@ from napari_mtcryo.stitching.picture import Stubs, residual_arrows
 CURRENT = "#ffff00"
 _COLOURS = np.array([[0.24, 0.61, 1, 1], [1, 0.6, 0.24, 1]])  # below, above
 _SURE, _UNSURE, _DECIDED = np.array([[1, 1, 1, 1], [1, 0.1, 0.3, 1], [0.2, 1, 0.4, 1]])
+_OPACITY = {"ends": 0.55}
+_RING_NM = 9 * np.array([[0, np.cos(angle), np.sin(angle)] for angle in np.linspace(0, 2 * np.pi, 13)])
 MAGNIFIED = 5
 """How much longer a residual's arrow is than the residual."""
 
 Floats = NDArray[np.float64]
+
+
+class Mark(NamedTuple):
+    position_nm: Floats
+    colour: str = CURRENT
+    end: End | None = None
+
+
+def _segments(paths_nm: Floats) -> Floats:
+    return np.stack([paths_nm[..., :-1, :], paths_nm[..., 1:, :]], axis=-2).reshape(-1, 2, 3)
 
 
 class Overlay:
@@ -31,21 +45,26 @@ class Overlay:
         self.stubs: Stubs | None = None
         self._drawn: dict[str, tuple[Floats, Any]] = {}
         self._hidden: list[Any] = []
+        self._plane_nm = 0.0
+        self._zoomed = QTimer(singleShot=True, interval=100)
+        self._zoomed.timeout.connect(self._fit_widths)
         viewer.dims.events.ndisplay.connect(self._redraw)
+        viewer.scene.camera.events.zoom.connect(self._zoom_changed)
 
     @property
     def active(self) -> bool:
         return self.stubs is not None and self.layers.get("ends") in self._viewer.layers and self.layers["ends"].visible
 
-    def show(self, stubs: Stubs, others: Sequence[Any]) -> None:
+    def show(self, stubs: Stubs, others: Sequence[Any], afresh: bool) -> None:
         """Draw the ends, and hide `others`, which lie in frames of their own."""
-        self._hidden += [layer for layer in others if layer.visible]
-        for layer in others:
+        for layer in (layer for layer in others if layer.visible):
+            self._hidden.append(layer)
             layer.visible = False
+        if not self.layers:
+            self._plane_nm = stubs.height_nm
         self.stubs = stubs
-        segments = np.stack([stubs.paths_nm[:, :-1], stubs.paths_nm[:, 1:]], axis=2)
-        colours = np.repeat(_COLOURS[stubs.section - stubs.interface], segments.shape[1], axis=0)
-        self._vectors("ends", segments.reshape(-1, 2, 3), colours)
+        colours = np.repeat(_COLOURS[stubs.section - stubs.interface], stubs.paths_nm.shape[1] - 1, axis=0)
+        self._vectors("ends", _segments(stubs.paths_nm), colours, afresh)
 
     def show_links(self, result: Stitching, registered: bool) -> None:
         """Draw the links, from white for sure to red, and green where decided; or else the pairs clicked so far."""
@@ -57,12 +76,10 @@ class Overlay:
             colours = np.where(links.decided[:, None], _DECIDED, _SURE + doubt * (_UNSURE - _SURE))
             self._vectors("links", np.stack([tips[k][links.lower], tips[k + 1][links.upper]], axis=1), colours)
         else:
-            pairs = [
-                [self.stubs.tip(End(k + side, tip)) for side, tip in enumerate(pair)]
-                for pair in result.rulings.landmarks.get(k, [])
-            ]
-            shown = np.array([pair for pair in pairs if pair[0] is not None and pair[1] is not None])
-            self._vectors("links", shown.reshape(-1, 2, 3), _DECIDED)
+            pairs = result.rulings.landmarks.get(k, [])
+            paths = [(self.stubs.path(End(k, lower)), self.stubs.path(End(k + 1, upper))) for lower, upper in pairs]
+            shown = [(lower[0], upper[0]) for lower, upper in paths if lower is not None and upper is not None]
+            self._vectors("links", np.reshape(shown, (-1, 2, 3)), _DECIDED)
 
     def show_residuals(self, result: Stitching | None) -> None:
         if result and self.stubs:
@@ -72,27 +89,18 @@ class Overlay:
             del self._drawn["residuals"]
             self._remove(self.layers.pop("residuals"))
 
-    def mark(self, positions_nm: Sequence[Floats], labels: Sequence[str]) -> None:
-        """Ring the end under review, which comes first, and its candidates."""
-        self._drawn["candidates"] = np.reshape(positions_nm, (-1, 3)), list(labels)
-        data = self._flat(self._drawn["candidates"][0]) / UNIT_NM
-        layer = self.layers.get("candidates")
-        if layer not in self._viewer.layers:
-            look = {"face_color": "transparent", "border_width": 0.12, "size": 2.4, "ndim": 3}
-            layer = self._adopt(
-                "candidates", self._viewer.add_points(name="stitch candidates", **look, **LAYER_PLACEMENT)
-            )
-            layer.text = {"color": "white", "size": 10, "anchor": "upper_left", "translation": [0, -1.2, 1.2]}
-        with layer.events.set_data.blocker():
-            layer.data = data
-            layer.selected_data = set()
-            if len(data):
-                layer.border_color = [CURRENT] + ["white"] * (len(data) - 1)
-        layer.text.string = {"array": list(labels), "default": ""}
-        layer.editable, layer.visible = False, True
-        layer.refresh(thumbnail=False, extent=False)
-        if self._viewer.layers.selection.active is not layer:
-            self._viewer.layers.selection.active = layer
+    def mark(self, marks: Sequence[Mark]) -> None:
+        """Ring these places, and draw over the lines that end there."""
+        assert self.stubs
+        paths = [[mark.position_nm + _RING_NM] for mark in marks]
+        for drawn, mark in zip(paths, marks):
+            if mark.end and (stub := self.stubs.path(mark.end)) is not None:
+                drawn.append(stub)
+        segments = [np.concatenate([_segments(path) for path in drawn]) for drawn in paths][::-1]
+        colours = np.repeat(to_rgba_array([mark.colour for mark in marks][::-1]), list(map(len, segments)), axis=0)
+        self._vectors("candidates", np.concatenate([np.zeros((0, 2, 3)), *segments]), colours)
+        if self._viewer.layers.selection.active is not self.layers["candidates"]:
+            self._viewer.layers.selection.active = self.layers["candidates"]
 
     def look_at(self, position_nm: Floats | None = None, span_nm: float = 700.0) -> None:
         """Fly to a place, or show the whole interface."""
@@ -102,13 +110,14 @@ class Overlay:
             if not len(corners):
                 return
             position_nm, span_nm = (corners.min(0) + corners.max(0)) / 2, 1.05 * np.ptp(corners, axis=0).max() + 50
-        self._viewer.dims.order = tuple(range(self._viewer.dims.ndim))
+        if self._viewer.dims.order != (order := tuple(range(self._viewer.dims.ndim))):
+            self._viewer.dims.order = order
         fly_to(self._viewer, self._flat(position_nm), span_nm)
 
     def slice_through(self) -> None:
         """Put the slice on the interface, and leave the camera where it is."""
         if self.stubs:
-            self._viewer.dims.set_point(-3, self.stubs.height_nm / nm_per_unit(self._viewer))
+            self._viewer.dims.set_point(-3, self._plane_nm / nm_per_unit(self._viewer))
 
     def pick(self, click: Click) -> End | None:
         """Return the end under a click."""
@@ -126,6 +135,7 @@ class Overlay:
 
     def close(self) -> None:
         self._viewer.dims.events.ndisplay.disconnect(self._redraw)
+        self._viewer.scene.camera.events.zoom.disconnect(self._zoom_changed)
         self.hide()
 
     def _remove(self, layer: Any) -> None:
@@ -133,27 +143,48 @@ class Overlay:
             self._viewer.layers.remove(layer)
 
     def _flat(self, points_nm: Floats) -> Floats:
-        assert self.stubs
-        if self._viewer.dims.ndisplay == 3:
-            return points_nm
-        return points_nm * [0, 1, 1] + [self.stubs.height_nm, 0, 0]
+        return points_nm if self._viewer.dims.ndisplay == 3 else points_nm * [0, 1, 1] + [self._plane_nm, 0, 0]
 
-    def _vectors(self, name: str, segments_nm: Floats, colours: Floats) -> None:
-        self._drawn[name] = segments_nm, colours
-        data = self._flat(segments_nm) / UNIT_NM
+    def _vectors(self, name: str, segments_nm: Floats, colours: Floats, afresh: bool = False) -> None:
+        """Draw segments. Writing them in place, with unseen ones to spare, saves napari most of its work."""
+        assert self.stubs
+        self._drawn[name], count, layer = (segments_nm, colours), len(segments_nm), self.layers.get(name)
+        there = layer is not None and layer in self._viewer.layers
+        fits = there and count <= len(layer.data) and not afresh  # type: ignore[union-attr]
+        data = np.zeros((len(layer.data) if fits else count + count // 2 + 200, 2, 3))  # type: ignore[union-attr]
+        data[:] = segments_nm[0, 0] if count else self.stubs.paths_nm[:1, 0].sum(0)
+        data[:count] = segments_nm
+        data = self._flat(data) / UNIT_NM
         data[:, 1] -= data[:, 0]
-        layer = self.layers.get(name)
-        if layer not in self._viewer.layers:
-            look = {"vector_style": "arrow" if name == "residuals" else "line", "edge_width": 0.6, "opacity": 1.0}
-            layer = self._adopt(
-                name, self._viewer.add_vectors(ndim=3, name=f"stitch {name}", **look, **LAYER_PLACEMENT)
+        if not there:
+            look = {"vector_style": "arrow" if name == "residuals" else "line", "opacity": _OPACITY.get(name, 1.0)}
+            layer = self._viewer.add_vectors(
+                data[:1], name=f"stitch {name}", edge_width=self._width(name), **look, **LAYER_PLACEMENT
             )
-            layer._max_vectors_thumbnail = 48
-        with layer.events.set_data.blocker():
-            layer.data = data
-        layer.edge_color[:] = colours
-        layer.editable, layer.visible = False, True
+            self._adopt(name, layer)._max_vectors_thumbnail = 48  # napari paints the thumbnail in Python
+        layer = self.layers[name]
+        if fits:
+            layer.data[:] = data
+        else:
+            with layer.events.set_data.blocker():
+                layer.data = data
+            layer.editable = False
+        layer.edge_color[:count], layer.edge_color[count:] = colours, 0
+        if not layer.visible:
+            layer.visible = True
         layer.refresh(thumbnail=False, extent=False)
+
+    def _width(self, name: str) -> float:
+        pixel_nm = nm_per_unit(self._viewer) / self._viewer.scene.camera.zoom
+        return (3.0 if name == "candidates" else 2.0) * pixel_nm / UNIT_NM
+
+    def _fit_widths(self) -> None:
+        for name, layer in self.layers.items():
+            if not 0.7 < layer.edge_width / self._width(name) < 1.4:
+                layer.edge_width = self._width(name)
+
+    def _zoom_changed(self, event: Any) -> None:
+        self._zoomed.start()
 
     def _adopt(self, name: str, layer: Any) -> Any:
         self.layers[name] = layer
@@ -164,5 +195,5 @@ class Overlay:
     def _redraw(self, event: Any = None) -> None:
         if self.active:
             for name, drawn in list(self._drawn.items()):
-                self.mark(*drawn) if name == "candidates" else self._vectors(name, *drawn)  # type: ignore[arg-type]
+                self._vectors(name, *drawn, afresh=True)
             self.slice_through()

@@ -11,6 +11,7 @@ from napari_mtcryo import stitching, tracing
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.editing.absorbing import absorb
 from napari_mtcryo.gui.stitch.evidence import CANDIDATE_COLOURS, BeliefPlot, FacePicture
+from napari_mtcryo.gui.stitch.overlay import Mark
 from napari_mtcryo.stitching import End, Question, Stitching
 from napari_mtcryo.stitching.review import Candidate
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from napari_mtcryo.gui.stitch.dock import StitchDock
 
 _LISTED = 200
-_KINDS = {"critical": "Critical", "doubtful": "In doubt", "unmatched": "No partner"}
+_KINDS = {"critical": "Critical", "doubtful": "In doubt", "likely": "Likely", "unmatched": "No partner"}
 
 
 class ReviewPanel(QWidget):
@@ -47,7 +48,7 @@ class ReviewPanel(QWidget):
 
         layout, buttons, faces = QVBoxLayout(self), QHBoxLayout(), QHBoxLayout()
         layout.setContentsMargins(0, 0, 0, 0)
-        for widget, height in ((self.question_list, 96), (self.candidate_list, 96)):
+        for widget, height in ((self.question_list, 96), (self.candidate_list, 118)):
             widget.setFixedHeight(height)
             widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         for button in (self.none_button, self.skip_button, self.undo_button, self.redo_button):
@@ -93,7 +94,7 @@ class ReviewPanel(QWidget):
         for widget in (self.plot, self.trace_button, *self.faces):
             widget.hide()
         if self._dock.overlay.active:
-            self._dock.overlay.mark([], [])
+            self._dock.overlay.mark([])
 
     def show_end(self, interface: int, end: End, fly: bool = True) -> None:
         result, overlay = self._result, self._dock.overlay
@@ -103,29 +104,29 @@ class ReviewPanel(QWidget):
         self.question_list.setCurrentRow(rows[0] if rows else -1)
         self.about.setText(f"Where does {self._name(end)} go on?")
         self.candidate_list.clear()
-        rings, labels = [result.frame.tips_nm[end.section][end.tip]], [""]
+        marks = [Mark(result.frame.tips_nm[end.section][end.tip], end=end)]
         for rank, (other, probability) in enumerate(self.candidates):
             item = QListWidgetItem(f"{rank + 1}.  {probability:.0%}  {self._name(other) if other else 'no partner'}")
-            item.setForeground(QColor(CANDIDATE_COLOURS[rank % len(CANDIDATE_COLOURS)]))
+            colour = CANDIDATE_COLOURS[rank % len(CANDIDATE_COLOURS)]
+            item.setForeground(QColor(colour))
             item.setBackground(QColor("#202020"))
             self.candidate_list.addItem(item)
-            if other:
-                rings.append(result.frame.tips_nm[other.section][other.tip])
-                labels.append(f"{rank + 1}: {probability:.0%}")
+            if other and (rank < 3 or probability >= 0.005):
+                marks.append(Mark(result.frame.tips_nm[other.section][other.tip], colour, other))
         alone = self.candidates[0].end is None
         if alone:
             there, place, _ = stitching.continuation(result, interface, end)
-            rings.append(result.transforms[there](place))
-            labels.append("expected")
-        overlay.mark(rings, labels)
+            marks.append(Mark(result.transforms[there](place), CANDIDATE_COLOURS[0]))
+        overlay.mark(marks)
         if fly:
-            overlay.look_at(rings[0], max(600.0, 2.6 * np.abs(np.array(rings) - rings[0]).max()))
+            furthest = max(np.abs(mark.position_nm - marks[0].position_nm).max() for mark in marks)
+            overlay.look_at(marks[0].position_nm, 500.0 if furthest < 220 else 1000.0)
         self.trace_button.setVisible(alone)
         beliefs = stitching.oscillation(result, end) if end.section == interface else {}
         self.plot.show_beliefs({k: beliefs[each.end] for k, each in enumerate(self.candidates) if each.end in beliefs})
         self.setFocus()
         for section, face in enumerate(self.faces, interface):
-            face.show_face(result, section, self._session.entries[section].volume(), rings)
+            face.show_face(result, section, self._session.entries[section].volume(), marks)
 
     def clicked(self, interface: int, end: End, only_look: bool) -> None:
         """Link an end across the interface to the one under review. Any other comes under review itself."""

@@ -4,7 +4,7 @@ from napari_mtcryo.gui.lines import lines_layer_data
 from napari_mtcryo.gui.volumes import LayerData
 from napari_mtcryo.simulate.sections import Series, serial_sections
 
-SERIES = Series(seed=2, sections=4, tubes=350, width_nm=3000, jitter_nm=5, local_warp_nm=9, short_nm=30, missed=0.1)
+SERIES = Series(tubes=350, width_nm=2200, elevation_deg=60, jitter_nm=7, local_warp_nm=13, short_nm=15)
 """Traced badly enough that belief propagation oscillates in some bundles."""
 
 
