@@ -126,12 +126,16 @@ def best_pose(moving: NDArray, fixed: NDArray) -> tuple[Array, Array]:
     return max(fits, key=lambda fit: fit[0])[1:]
 
 
+def _solvent(density: NDArray) -> float:
+    return float(np.median(np.concatenate([density[[0, -1]], density[:, [0, -1]], density[..., [0, -1]]], axis=None)))
+
+
 def density_of(volume: Volume, name: str) -> NDArray[np.float32]:
     """Return a map's voxels with the solvent at zero."""
     if max(volume.shape) > LARGEST_MAP or min(volume.shape) < 8:
         raise InputError(f"{name} has {volume.shape} voxels, and a map needs 8 to {LARGEST_MAP} along each axis.")
     density = np.nan_to_num(np.array(volume.data, F), copy=False, posinf=0, neginf=0)
-    density -= np.median(np.concatenate([density[[0, -1]], density[:, [0, -1]], density[..., [0, -1]]], axis=None))
+    density -= _solvent(density)
     if not density.max() > 0:
         raise InputError(f"{name} holds no density above its solvent. Give a map with the protein bright.")
     return density / density.max()
@@ -160,6 +164,22 @@ def shell_correlation(first: NDArray, second: NDArray) -> Array:
     return ab / np.maximum(np.sqrt(aa * bb), 1e-30)
 
 
+def _moved(moving: Volume, matrix: Array, shift_nm: Array, grid: Volume) -> Volume:
+    """Return the map on another's grid. Detail that this cannot hold is removed first."""
+    source, voxel_nm = np.nan_to_num(np.array(moving.data, F), copy=False, posinf=0, neginf=0), grid.voxel_size_nm.min()
+    solvent = _solvent(source)
+    source -= solvent
+    if voxel_nm > 1.1 * moving.voxel_size_nm.min():
+        size = int((moving.shape * moving.voxel_size_nm).max() / voxel_nm) + 1
+        origin_nm = moving.to_nm(np.array(moving.shape) // 2) - size // 2 * voxel_nm
+        source = resample(source, size, voxel_nm / moving.voxel_size_nm)
+        moving = Volume(source, voxel_nm, origin_nm)
+    to_index = matrix * grid.voxel_size_nm / moving.voxel_size_nm[:, None]
+    first = moving.to_index(matrix @ grid.origin_nm + shift_nm)
+    placed = ndimage.affine_transform(source, to_index, first, grid.shape, order=3 if max(grid.shape) <= 128 else 1)
+    return Volume(placed + solvent, grid.voxel_size_nm, grid.origin_nm)
+
+
 def align_maps(
     moving: Volume,
     reference: Volume,
@@ -179,13 +199,7 @@ def align_maps(
     shift_nm = moving.to_nm(centres[0]) + shift * width - matrix @ reference.to_nm(centres[1])
 
     progress(Step("Comparing", 0.5))
-    to_index = matrix * reference.voxel_size_nm / moving.voxel_size_nm[:, None]
-    coarsening = reference.voxel_size_nm.min() / moving.voxel_size_nm
-    source = np.nan_to_num(np.asarray(moving.data, F), posinf=0, neginf=0)
-    source = ndimage.gaussian_filter(source, 0.4 * coarsening * (coarsening > 1.2))
-    first = moving.to_index(matrix @ reference.origin_nm + shift_nm)
-    placed = ndimage.affine_transform(source, to_index, first, reference.shape, cval=float(np.median(source[0])))
-    aligned = Volume(placed, reference.voxel_size_nm, reference.origin_nm)
+    aligned = _moved(moving, matrix, shift_nm, reference)
 
     box_nm = float((reference.shape * reference.voxel_size_nm).max())
     size = min(round(box_nm / max(moving.voxel_size_nm.max(), reference.voxel_size_nm.max())), _COMPARED)

@@ -127,7 +127,8 @@ def assign(
 
     `seen` holds the atoms' (n, 3, k) depths and yx pixel indices, `stray` the background's density in a pixel, and
     `bits` a row of random 32-bit words for each image. Fill (n, 3, k) `sums` with each atom's number of points and the
-    sums of their y and x from the centre. Return the log-likelihood, and the points' squared distances from their atoms.
+    sums of their y and x from the centre. Return the log-likelihood, and the sum of squared distances
+    between points and their atoms.
     """
     size, likelihood, squares = counts.shape[1], 0.0, 0.0
     rows, tallies = np.empty((size, len(weights) + 2 * _LANES), np.uint16), np.empty(len(weights), U)

@@ -1,4 +1,4 @@
-"""Poses from the lines that the images' Fourier transforms share, found by annealing the likelihood of all pairs.
+"""Poses from the lines that the images' Fourier transforms share, found by climbing the likelihood of all pairs.
 
 This assumes nothing about the density, so it succeeds on filtered and finely textured images where a few atoms fail.
 """
@@ -12,13 +12,13 @@ from napari_mtcryo.core.compiled import kernel
 
 RAYS = 72
 _VIEWS = 300
+_SLACK = 0.05  # the share of the signal that two rays may differ by, since poses lie on a grid
+_SLIDE = 0.03  # the expected error of centring, as a fraction of the cut-out
 _MOST_PAIRS = 80  # that one image's pose is judged by
 F = np.float32
 
 
-def line_scores(
-    images: NDArray, rings: int, noise: float, slack: float = 0.2, reach: float = 0.04
-) -> NDArray[np.float32]:
+def line_scores(images: NDArray, rings: int, noise: float) -> NDArray[np.float32]:
     """Return (n, n, RAYS // 2, RAYS): at [i, j, b, a], the log-odds that ray `a` of image `i` is ray `b` of image `j`.
 
     `noise` is the power of a Fourier coefficient's noise. Each pair of rays may slide along each other.
@@ -26,7 +26,7 @@ def line_scores(
     rays = polar_spectra(images, rings, RAYS)
     mean = rays.real.mean((0, 1))
     signal = np.maximum((np.abs(rays - mean) ** 2).mean((0, 1)) - noise, 0.02 * noise)
-    error = noise + slack * signal + (0.05 * mean) ** 2
+    error = noise + _SLACK * signal + (0.05 * mean) ** 2
     # Both rays are the mean, plus the same signal, plus their own errors. Or else their signals are independent.
     apart, together = 1 / (2 * error), 1 / (2 * (error + 2 * signal))
     cross = 2 * (apart - together)
@@ -39,13 +39,14 @@ def line_scores(
     whole = np.concatenate([rays, rays.conj()], 1)
     count = len(images)
     scores = np.empty((count, count, RAYS // 2, RAYS), F)
-    slides = np.arange(-round(2.5 * reach * 6 * rings), round(2.5 * reach * 6 * rings) + 1) / (6 * rings)
+    last = round(2.5 * _SLIDE * 6 * rings)
+    slides = np.arange(-last, last + 1) / (6 * rings)
     ramps = (cross * np.exp(2j * np.pi * np.outer(slides, np.arange(1, rings + 1)))).astype(np.complex64)
     others = rays.reshape(-1, rings).view(F)
     for i in range(count):
         best = np.full((count * RAYS // 2, RAYS), -np.inf, F)
         for slide, ramp in zip(slides, ramps):
-            np.maximum(best, others @ (whole[i] * ramp).view(F).T - F(0.5 * (slide / reach) ** 2), out=best)
+            np.maximum(best, others @ (whole[i] * ramp).view(F).T - F(0.5 * (slide / _SLIDE) ** 2), out=best)
         scores[i] = best.reshape(count, RAYS // 2, RAYS) + own[i] + own[:, : RAYS // 2, None]
     scores -= scores.max((2, 3), keepdims=True)
     return scores
@@ -93,7 +94,7 @@ def _pose_scores(scores: NDArray, others: NDArray, rotations: NDArray, grid: NDA
 
 
 def _own_scores(scores: NDArray, grid: Array, group: Array) -> NDArray:
-    """Return (views, RAYS): how well a symmetric particle's image, with these scores against itself, suits each pose."""
+    """Return (views, RAYS): how well each pose suits an image's scores against itself, under symmetry."""
     relative = grid @ group[1:14, None] @ grid.transpose(0, 2, 1)
     here = np.rint(np.arctan2(-relative[..., 2, 0], relative[..., 1, 0]) * RAYS / (2 * np.pi)).astype(int)
     there = np.rint(np.arctan2(relative[..., 0, 2], -relative[..., 0, 1]) * RAYS / (2 * np.pi)).astype(int)
@@ -101,7 +102,7 @@ def _own_scores(scores: NDArray, grid: Array, group: Array) -> NDArray:
     return whole[(there[..., None] + turns) % RAYS, (here[..., None] + turns) % RAYS].sum(0) / 2
 
 
-def anneal(scores: NDArray, group: Array, rng: np.random.Generator) -> tuple[Array, float]:
+def synchronise(scores: NDArray, group: Array, rng: np.random.Generator) -> tuple[Array, float]:
     """Return rotations and their score: add the images one by one, each where it fits best, then revisit them all."""
     count, turns = len(scores), in_plane(2 * np.pi * np.arange(RAYS) / RAYS)
     rotations, order, fits = random_rotations(count, rng), rng.permutation(count), np.zeros(count)

@@ -145,7 +145,8 @@ def _doubts(problem: Problem, used: NDArray, rotations: Array, uncertainty_deg: 
         )
     if starts and sum(start.agrees for start in starts) < 2:
         doubts.append(
-            f"The starts disagree: no other of the {len(starts)} found the best one's map. Check the symmetry, or add classes."
+            f"The starts disagree: no other of the {len(starts)} found the best one's map. "
+            "Check the symmetry, or add classes."
         )
     if likeness and np.median(likeness) < _LEAST_LIKENESS:
         doubts.append(
@@ -154,6 +155,6 @@ def _doubts(problem: Problem, used: NDArray, rotations: Array, uncertainty_deg: 
         )
     if np.median(uncertainty_deg) > _MOST_UNCERTAINTY_DEG:
         doubts.append(
-            f"The poses are uncertain, typically by {np.median(uncertainty_deg):.0f}°. The classes show too little detail."
+            f"The poses are uncertain, typically by {np.median(uncertainty_deg):.0f}°. The classes lack detail."
         )
     return doubts

@@ -128,7 +128,7 @@ def _prior(
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    """Images at one resolution and their noise. The precision of a coefficient is its ring's times its image's trust."""
+    """Images at one resolution and their noise. A coefficient's precision is its ring's times its image's trust."""
 
     images: NDArray[np.float32]
     spectrum: Spectrum

@@ -24,7 +24,7 @@ F = np.float32
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """One asymmetric unit of atoms, and the poses. The last of the weights, which add up to one, is the background's."""
+    """One asymmetric unit of atoms, and the poses. The weights add up to one; the last is the background's."""
 
     positions: Array
     weights: Array

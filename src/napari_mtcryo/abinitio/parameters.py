@@ -21,7 +21,8 @@ class InitialModelParameters(Parameters):
         None,
         ge=2,
         le=200,
-        description="Independent searches: by default 6, or 12 under symmetry. Up to three times as many run if they disagree.",
+        description="Independent searches: by default 6, or 12 under symmetry. "
+        "Up to three times as many run if they disagree.",
     )
     contrast: Literal["bright", "dark"] | None = Field(None, description="How protein looks against the solvent.")
     diameter_angstrom: float | None = Field(None, ge=20, le=10_000, description="The particle's greatest width.")

@@ -35,10 +35,14 @@ def locate(images: NDArray, sign: int | None = None, diameter: float | None = No
     small = shrunk(images, step)
     size = small.shape[1]
     smooth = ndimage.gaussian_filter(small, (0, size / 40, size / 40))
-    smooth /= smooth.std((1, 2), keepdims=True)
+    # Neighbouring pixels differ mostly by noise, of which smoothing leaves a known share if it is white.
+    noise = 1.05 * np.median(np.abs(np.diff(small)), (1, 2), keepdims=True) / (2 * np.pi**0.5 * size / 40)
+    contrast = smooth.std((1, 2), keepdims=True)
+    smooth, noise = smooth / contrast, noise / contrast
     sign = sign or (1 if np.median((smooth**3 * _window(radii(size), 0.3 * size, 0.5 * size)).sum((1, 2))) >= 0 else -1)
     smooth *= sign
-    body = np.maximum(smooth - 0.1 * smooth.max((1, 2), keepdims=True), 0)
+    peak = smooth.max((1, 2), keepdims=True)
+    body = np.maximum(smooth - np.clip(2.3 * noise, 0.1 * peak, 0.5 * peak), 0)
 
     grid = np.indices((size, size))
     centres, radius = np.full((len(images), 2), float(size // 2)), 0.4 * size
@@ -76,9 +80,9 @@ def cut_out(images: NDArray, particle: Particle, size: int) -> NDArray[np.float3
     rim = mask * (1 - mask)
     cut = np.array([resample(image - _rim_level(image), size, step, at) for image, at in zip(images, particle.centres)])
     cut = particle.sign * (cut - (cut * rim).sum((1, 2), keepdims=True) / rim.sum()) * mask
-    # Views differ a little in contrast. Whatever goes beyond that comes from how each class was normalised.
+    # Views differ in contrast, but more than a factor of two comes from how each class was normalised.
     contrast = cut.std((1, 2), keepdims=True)
-    return (cut / contrast * np.clip(contrast / np.median(contrast), 0.75, 1.33)).astype(np.float32)
+    return (cut / contrast * np.clip(contrast / np.median(contrast), 0.5, 2)).astype(np.float32)
 
 
 def ring_power(cut_outs: NDArray, rings: int) -> NDArray:

@@ -63,6 +63,7 @@ class Problem:
             np.zeros((len(self.classes), size, size), np.float32),
         )
         self.group, self.rng = point_group(self.parameters.symmetry), np.random.default_rng(self.parameters.seed)
+        self._deviations = np.zeros(len(self.classes))
         for number in range(len(self.classes)):
             if number not in self.set_aside:
                 self._take(number, step)
@@ -75,7 +76,7 @@ class Problem:
         elif np.ptp(image) == 0 or (shares is not None and shares[number] <= 0):
             self.set_aside[number] = "empty"
         else:
-            self.images[number] = prepare.shrunk(image[None], step)[0]
+            self.images[number], self._deviations[number] = prepare.shrunk(image[None], step)[0], image.std()
             if self.parameters.set_aside_junk and prepare.is_noise(self.images[number]):
                 self.set_aside[number] = "only noise"
 
@@ -92,8 +93,9 @@ class Problem:
         used, given = self.used, self.parameters
         if len(used) < FEWEST_CLASSES:
             reasons = " or ".join(sorted(set(self.set_aside.values())))
+            rest = f" (the rest: {reasons})" if reasons else ""
             raise InputError(
-                f"only {len(used)} of the {len(self.classes)} classes can be used{reasons and f' (the rest: {reasons})'}, "
+                f"only {len(used)} of the {len(self.classes)} classes can be used{rest}, "
                 f"and a 3D map needs at least {FEWEST_CLASSES} different views. Give more classes."
             )
         diameter = given.diameter_angstrom and given.diameter_angstrom / 10 / self.pixel_size_nm
@@ -120,7 +122,8 @@ class Problem:
         positions = (atoms.positions_nm - atoms.weights @ atoms.positions_nm) / self.width_nm
         if not 0.04 < positions.std() < 0.35:
             raise InputError(
-                f"{name} is about {10 * 20**0.5 * positions.std() * self.width_nm:.0f} Å across, and the particle in the classes "
+                f"{name} is about {10 * 20**0.5 * positions.std() * self.width_nm:.0f} Å across, "
+                "and the particle in the classes "
                 f"{10 * self.particle.diameter * self.pixel_size_nm:.0f} Å. Check the voxel size of both."
             )
         return positions, atoms.sigma_nm / self.width_nm
@@ -138,4 +141,9 @@ class Problem:
         return max(round(count / len(self.group)), 8)
 
     def cut_out(self, used: NDArray, size: int) -> NDArray[np.float32]:
-        return prepare.cut_out(self.images[used], self.particle.of_images(used), size)
+        images = prepare.cut_out(self.images[used], self.particle.of_images(used), size)
+        deviations, masses = self._deviations[used], images.sum((1, 2), keepdims=True)
+        if np.ptp(deviations) < 1e-3 * deviations.max() and masses.std() < 0.3 * masses.mean():
+            # Each class was scaled to one standard deviation, as EMAN does. Projections have one mass instead.
+            images /= np.clip(masses / np.median(masses), 0.7, 1.4)
+        return images

@@ -15,7 +15,7 @@ from napari_mtcryo.abinitio.problem import Moment, Problem
 from napari_mtcryo.abinitio.search import SIZE, junk_among, posterior_of
 from napari_mtcryo.core.parallel import in_threads
 
-STEPS, MOST_ATOMS, MOST_SAMPLES = 1600, 1500, 50
+STEPS, FEWEST_ATOMS, MOST_ATOMS, MOST_SAMPLES = 1600, 250, 1500, 50
 _CHAINS = 2  # the same on every computer, so that a seed gives one result
 _VIEWS = 1200
 
@@ -33,7 +33,7 @@ def polish(problem: Problem, state: State, posed: NDArray, begin: float, end: fl
     whole, known = posterior_of(problem, used, size), np.isin(used, posed)
     # Few classes cannot fix many atoms: each of an atom's four numbers should rest on ten Fourier coefficients.
     supported = int(len(used) * whole.spectrum.by_ring.sum() / 40)
-    count = min(atoms_by_rule(state, size), supported) * len(problem.group)
+    count = max(min(atoms_by_rule(state, size), supported) * len(problem.group), FEWEST_ATOMS)
     count = problem.per_unit(problem.parameters.atoms or min(count, MOST_ATOMS))
     state = with_gains(whole.of_images(known), with_atoms(state, count, rng))
     fit = settle(whole.of_images(known).with_noise(state)[0], state, 2)

@@ -58,7 +58,8 @@ class InitialModel:
 
     def summary(self) -> str:
         """Return the result in a few sentences. The doubts are not among them."""
-        text = f"{'A' if self.settled else 'NOT SETTLED: a'} model of {len(self.atoms):,} atoms from {len(self.used)} classes."
+        text = "A " if self.settled else "NOT SETTLED: a "
+        text += f"model of {len(self.atoms):,} atoms from {len(self.used)} classes."
         if len(self.ensemble) > 1:
             text += f" Poses are typically uncertain by {np.median(self.uncertainty_deg):.1f}°."
         if self.starts:

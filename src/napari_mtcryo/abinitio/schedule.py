@@ -55,7 +55,7 @@ def _gain(sampler: Sampler, log_posterior: float) -> float:
 
 
 def initial_stage(problem: Problem, share: float) -> Generator[Moment, None, State]:
-    """Alternate between runs that update a few large atoms and runs that update the poses, from all over the sphere."""
+    """Alternate between updating a few large atoms, and updating the poses after a draw from the whole sphere."""
     rng, used, sampler = problem.rng, problem.used, _sampler(problem, FIRST_SIZE, _NO_HALO)
     mixture = _mixture(State.plain(problem.first_atoms(FIRST_ATOMS, rng), random_rotations(len(used), rng)), FIRST_SIZE)
     if problem.start is not None:
@@ -73,7 +73,7 @@ def initial_stage(problem: Problem, share: float) -> Generator[Moment, None, Sta
 
 
 def refinement_stage(problem: Problem, state: State, atoms: int, steps: int, begin: float) -> Iterator[Moment]:
-    """Sample everything with more atoms, at the images' own pixel size or up to 64 across. Half the steps are burn-in."""
+    """Sample everything with more atoms, at the images' own pixel size up to 64 across. Half the steps are burn-in."""
     size, used = int(np.clip(round(problem.particle.width), FIRST_SIZE, 64)), problem.used
     sampler = _sampler(problem, size, state.filter[1:])
     mixture = _mixture(with_atoms(state, atoms, problem.rng), size)

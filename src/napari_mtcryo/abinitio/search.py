@@ -100,7 +100,11 @@ def _run(
     images = np.arange(len(posterior.data))
     state = with_gains(posterior, State.plain(problem.first_atoms(ATOMS, rng), random_rotations(len(images), rng)))
     if kind == "common lines" and scores is not None:
-        state = replace(state, rotations=common_lines.anneal(scores, problem.group, rng)[0])
+        # Under symmetry a try costs several times as much.
+        tries = [
+            common_lines.synchronise(scores, problem.group, rng) for _ in range(3 if len(problem.group) == 1 else 1)
+        ]
+        state = replace(state, rotations=max(tries, key=lambda found: found[1])[0])
     elif kind == "given map":
         state = place(posterior, state, images, VIEWS, rng)
     state = descend(posterior, state, 25 if kind == "common lines" else 3, "atoms")

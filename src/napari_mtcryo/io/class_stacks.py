@@ -114,14 +114,15 @@ class _Images:
                 )
             for wrong in slices[(slices < 0) | (slices >= len(data))][:1]:
                 raise InputError(
-                    f"image {wrong + 1} is listed, but {self.files[stack]} holds 1 to {len(data)}. Check that they belong together."
+                    f"image {wrong + 1} is listed, but {self.files[stack]} holds 1 to {len(data)}. "
+                    "Check that they belong together."
                 )
             images[here] = data[slices]
         return images
 
 
 def _find(star: Path, name: str) -> Path:
-    """RELION counts paths from the project's folder, which lies above the STAR file. A copied pair lies side by side."""
+    """RELION counts paths from the project's folder, above the STAR file. A copied pair lies side by side."""
     places = [folder / name for folder in star.absolute().parents] + [
         star.with_name(Path(name).name or star.name),
         Path(name),

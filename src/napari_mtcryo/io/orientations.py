@@ -41,7 +41,8 @@ def write_orientations(
         "ImageSize": box,
         "ImageDimensionality": 2,
     }
-    labels = "ImageName AngleRot AngleTilt AnglePsi OriginXAngst OriginYAngst AccuracyRotations AccuracyTranslationsAngst OpticsGroup"
+    labels = "ImageName AngleRot AngleTilt AnglePsi OriginXAngst OriginYAngst "
+    labels += "AccuracyRotations AccuracyTranslationsAngst OpticsGroup"
     rows = [
         " ".join([f'"{name}"' if " " in name else name, *(f"{value:11.4f}" for value in row), "1"])
         for name, row in zip(safe, values)

@@ -23,7 +23,6 @@ from napari_mtcryo.io.files import refuse_overwriting, replacing
 from napari_mtcryo.io.orientations import write_orientations
 from napari_mtcryo.io.problems import naming
 from napari_mtcryo.io.record import run_record, write_json
-from napari_mtcryo.io.report import check_folder
 from napari_mtcryo.workflows.align_maps import read_map
 
 log = logging.getLogger(__name__)
@@ -81,7 +80,8 @@ def _check(
     folder: Path, inputs: Sequence[Path], saving: SaveOptions, box: int, pixel_angstrom: float, with_stack: bool
 ) -> list[str]:
     """Raise unless the results can be written, and return their names."""
-    check_folder(folder)
+    if folder.is_file():
+        raise InputError(f"{folder} is a file, but the results need a folder. Choose another output.")
     names = [*_ALWAYS, f"atoms.{saving.atoms_format}"] + [STACK] * with_stack
     for name in names:
         refuse_overwriting(folder / name, inputs)

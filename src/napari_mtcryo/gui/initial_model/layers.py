@@ -36,11 +36,13 @@ class RunLayers:
         self.show_atoms(model.atoms)
         if not self._images:
             self.atoms.visible = False
-        # Twice the sampling of the ensemble's grid gives a smooth surface, whatever the classes' box.
-        grid = 2 * model.mean.shape[0], 5 * float(model.mean.voxel_size_nm[0])
+        # A grid a little finer than the atoms looks smooth and draws quickly, whatever the classes' box.
+        grid = 2 * round(0.75 * model.mean.shape[0]), 10 * float(model.mean.voxel_size_nm[0]) / 1.5
         density, suffix = model.map(*grid), "" if model.settled else " (not settled)"
         self._show("spread", model.spread_map(*grid), visible=False, colormap="inferno")
-        self._show(f"model{suffix}", density, rendering="iso", iso_threshold=0.3 * float(density.data.max()))
+        # An isosurface takes seconds a frame without a graphics card, so it is only made ready.
+        looks = {"rendering": "attenuated_mip", "attenuation": 0.1, "iso_threshold": 0.2 * float(density.data.max())}
+        self._show(f"model{suffix}", density, **looks)
 
     def hide(self) -> None:
         for layer in filter(None, [self.atoms, *self._images.values()]):

@@ -50,8 +50,8 @@ class Panels(QTabWidget):
         self.pairs.setToolTip("Each class beside the map's projection, with the uncertainty of its pose.")
         self.starts = QTableWidget(0, 4, editTriggers=QTableWidget.EditTrigger.NoEditTriggers)
         self.starts.setHorizontalHeaderLabels(["From", "Log-post.", "Likeness", "Agrees"])
-        self.starts.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        self.starts.horizontalHeader().setStretchLastSection(True)
+        self.starts.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        self.starts.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.ResizeToContents)
         for canvas in (traces, views):
             canvas.setBackground(None)
         for title, tab in {"Progress": traces, "Classes": self.pairs, "Views": views, "Starts": self.starts}.items():
