@@ -15,6 +15,7 @@ from pathlib import Path
 import napari
 import numpy as np
 import psutil
+from qtpy.QtCore import QEventLoop
 from qtpy.QtTest import QTest
 
 from napari_mtcryo import io, simulate, tracing
@@ -122,16 +123,16 @@ def seeds(viewer, dock):
     volume, truth = simulate.tomogram(simulate.Specimen(seed=3, shape=(64, 320, 320), tubes=25))
     viewer.add_image(volume.data, **image_layer_data(volume, "tomogram")[1])
     dock.controls.buttons["Trace a tube"].click()
+    waiting = QEventLoop()
+    dock.jobs.busy_changed.connect(waiting.quit)
     for name, traced in (("without a score field", None), ("with a score field", tracing.trace(volume))):
         document, times = show_lines(viewer, Lines(), "lines"), []
         document.layer.metadata[TRACING] = traced
-        viewer.window._qt_viewer.canvas.native.setUpdatesEnabled(False)
         for row in np.argsort(-truth.lengths_nm)[: REPEATS + 1]:
+            QTest.qWait(300)
             start = time.perf_counter()
             click(dock, truth.paths[row][len(truth.paths[row]) // 2])
-            while dock.jobs.busy:
-                QTest.qWait(1)
-                time.sleep(0.002)
+            waiting.exec()
             times.append(1000 * (time.perf_counter() - start))
         report(f"seed click, {name}", times[1:])
         print(f"  {len(document.lines)} lines of {document.lines.lengths_nm.mean():.0f} nm; first {times[0]:.0f} ms")

@@ -4,6 +4,7 @@ from qtpy.QtCore import QPointF, Qt
 from qtpy.QtGui import QAction, QKeySequence
 from qtpy.QtTest import QTest
 
+from napari_mtcryo import editing
 from napari_mtcryo.core.geometry import resample
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.gui.edit.actions import GROUPS
@@ -166,6 +167,19 @@ def test_the_review_flies_from_doubt_to_doubt_and_undo_goes_back(viewer, dock, c
     assert dock.editor.lines is LINES
     canvas.press("Y")
     assert lengths(dock) == [400, 306] and dock.reviewing.tally.text().startswith("1 checked")
+
+
+def test_many_lines_are_changed_in_the_background_without_losing_an_edit_made_meanwhile(dock, canvas, qtbot):
+    many = Lines.from_paths([[[20, y, 100], [80, y, 180]] for y in range(400)])
+    dock.editor.document.replace(many)
+    canvas.press("Ctrl+A")
+    canvas.press("Shift+S")
+    dock.editor.edit("Mark", lambda lines: editing.add_mark(lines, "Pole1", [1, 2, 3]))
+    qtbot.waitUntil(lambda: not dock.jobs.busy)
+    assert lengths(dock) == [80] * 400 and len(dock.editor.lines.marks) == 1
+    canvas.press("Shift+X")
+    qtbot.waitUntil(lambda: not dock.jobs.busy)
+    assert lengths(dock) == [23] * 400 + [57] * 400
 
 
 def test_naparis_own_tools_reach_the_lines_or_are_taken_back(viewer, dock, canvas):

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.lines import Lines, Mark
-from napari_mtcryo.editing.line import checked_end, checked_path
+from napari_mtcryo.editing.line import checked_end, checked_path, named
 
 SHAPES = ("open", "closed", "unclear")
 OPPOSITE = {"plus": "minus", "minus": "plus"}
@@ -18,7 +18,7 @@ OPPOSITE = {"plus": "minus", "minus": "plus"}
 def set_label(lines: Lines, ids: Iterable[int], label: str) -> Lines:
     """Label these lines. Empty text takes their label away."""
     labels = _text(lines.attributes, "label", (len(lines),), label)
-    labels[[lines.row(line_id) for line_id in ids]] = label
+    labels[named(lines, ids)] = label
     return replace(lines, attributes={**lines.attributes, "label": labels})
 
 

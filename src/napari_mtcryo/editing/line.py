@@ -89,11 +89,17 @@ def blank(like: ArrayLike) -> Any:
     return {"f": np.nan, "b": False, "i": 0, "u": 0}.get(np.asarray(like).dtype.kind, "")
 
 
+def named(lines: Lines, ids: Iterable[int]) -> NDArray[np.bool_]:
+    """Return which lines have these ids, all of which must exist."""
+    wanted = np.fromiter(ids, np.int64)
+    if len(unknown := wanted[~np.isin(wanted, lines.ids)]):
+        raise InputError(f"there is no line {unknown[0]}")
+    return np.isin(lines.ids, wanted)
+
+
 def put(lines: Lines, changed: Sequence[Line] = (), removed: Iterable[int] = ()) -> Lines:
     """Return the set with these lines in place of their namesakes, the new ones last, and without the removed ids."""
-    gone = np.fromiter(removed, np.int64)
-    if len(unknown := gone[~np.isin(gone, lines.ids)]):
-        raise InputError(f"there is no line {unknown[0]}")
+    gone = lines.ids[named(lines, removed)]
     if not changed and not len(gone):
         return lines
     old, new = [line for line in changed if line.id is not None], [line for line in changed if line.id is None]

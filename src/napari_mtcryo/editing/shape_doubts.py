@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from napari_mtcryo.core.geometry import arc_length, unit
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.progress import Progress
-from napari_mtcryo.editing.edges import at_edge, outside
+from napari_mtcryo.core.stack_edges import at_edge, within
 from napari_mtcryo.editing.evidence import Judge, chance_of_bridges
 from napari_mtcryo.editing.line import HEADING_NM
 from napari_mtcryo.editing.review import Doubt
@@ -44,7 +44,7 @@ def open_ends(lines: Lines) -> Ends:
     index = np.c_[offsets[:-1], offsets[1:] - 1]
     inner = _at(lines, arcs, arcs[index] + np.minimum(lines.lengths_nm, HEADING_NM)[:, None] * (1, -1))
     tips, headings = points[index], unit(points[index] - inner)
-    settled = outside(lines.outlines, (tips + _ROOM_NM * headings).reshape(-1, 3)).reshape(-1, 2)
+    settled = ~within(lines.outlines, (tips + _ROOM_NM * headings).reshape(-1, 3)).reshape(-1, 2) & bool(lines.outlines)
     settled |= (lines.lengths_nm == 0)[:, None]
     # An end that is cut inside a single section has met a mask. One that grazes a face may well go on, and in a stack
     # one at a section's face may have a partner.

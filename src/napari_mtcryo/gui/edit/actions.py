@@ -51,7 +51,7 @@ GROUPS: dict[str, list[Action]] = {
     "Change": [
         _do(
             "Select",
-            "Esc Return",
+            "Esc",
             "Click a line; Shift-click adds one. Drag a handle to move it. A second press drops the selection.",
             commands.put_down,
         )._replace(tool="select"),

@@ -1,14 +1,20 @@
 """The actions that need no click: they work on the selection, or at the pointer."""
 
+from collections.abc import Callable
+
 import numpy as np
+from numpy.typing import NDArray
 
 from napari_mtcryo import editing
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.geometry import at_arc
+from napari_mtcryo.core.lines import Lines
+from napari_mtcryo.core.progress import Progress, Step
 from napari_mtcryo.gui.edit.editor import Editor
 from napari_mtcryo.gui.lines.index import Slab
 
 STEP_NM = 10.0
+_BATCH = 300
 
 
 def undo(editor: Editor) -> str:
@@ -57,15 +63,15 @@ def trim(editor: Editor) -> None:
     """Shorten the current line at the end nearer to the pointer, or several lines at both ends."""
     ids = editor.selected()
     ends = (editor.nearer_end(),) if len(ids) == 1 else (0, 1)
-    tip = editor.current().tip(ends[0])
-    editor.edit(f"Trim {_count(ids)}", lambda lines: editing.trim(lines, ids, STEP_NM, ends), pointer_nm=tip)
+    editor.point_at(editor.current().tip(ends[0]))
+    _edit_each(editor, f"Trim {_count(ids)}", lambda lines, some: editing.trim(lines, some, STEP_NM, ends))
 
 
 def split_at_slice(editor: Editor, slab: Slab | None) -> None:
     if slab is None:
         raise InputError("This needs a slice. Switch to 2D, or show the free slice.")
-    ids = editor.selected()
-    editor.edit("Split at the slice", lambda lines: editing.split_at_plane(lines, ids, slab.point_nm, slab.normal))
+    point, normal, _ = slab
+    _edit_each(editor, "Split at the slice", lambda lines, some: editing.split_at_plane(lines, some, point, normal))
 
 
 def go_to_end(editor: Editor, end: int) -> None:
@@ -81,7 +87,7 @@ def slide(editor: Editor, direction: int) -> None:
     editor.point_at(at_arc(path, editor.arc_nm + direction * STEP_NM), fly=True)
 
 
-def next_line(editor: Editor, order: np.ndarray, direction: int) -> None:
+def next_line(editor: Editor, order: NDArray[np.int64], direction: int) -> None:
     """Select the line after the current one among these ids, and fly to it."""
     if not len(order):
         raise InputError("No lines are shown.")
@@ -127,6 +133,22 @@ def set_label(editor: Editor) -> None:
     ids = editor.selected()
     name = f"Label {_count(ids)} as {editor.label}" if editor.label else f"Take the label off {_count(ids)}"
     editor.edit(name, lambda lines: editing.set_label(lines, ids, editor.label))
+
+
+def _edit_each(editor: Editor, name: str, change: Callable[[Lines, tuple[int, ...]], Lines]) -> None:
+    """Change the selected lines one by one: at once if they are few, and otherwise in the background."""
+    ids = editor.selected()
+
+    def in_batches(lines: Lines, progress: Progress) -> tuple[Lines, None]:
+        for start in range(0, len(ids), _BATCH):
+            progress(Step(name, start / len(ids)))
+            lines = change(lines, ids[start : start + _BATCH])
+        return lines, None
+
+    if len(ids) > _BATCH:
+        editor.edit_in_background(name, in_batches)
+    else:
+        editor.edit(name, lambda lines: change(lines, ids))
 
 
 def _count(ids: tuple[int, ...]) -> str:

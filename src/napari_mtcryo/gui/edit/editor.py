@@ -10,6 +10,7 @@ from qtpy.QtCore import QObject, Signal
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.geometry import arc_at, at_arc
 from napari_mtcryo.core.lines import Lines
+from napari_mtcryo.core.progress import Progress
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.editing.line import Line
 from napari_mtcryo.gui.jobs import JobBar
@@ -38,8 +39,8 @@ class Editor(QObject):
         self.tracing: Any = None
         """Our tracer's view of the tomogram, once a review has needed it."""
         self.tool = "select"
-        self.growing: tuple[int, int] | None = None
-        """The id and end of the line that clicks are adding points to."""
+        self.drawing: int | None = None
+        """The line that the Draw tool is adding points to."""
         self.label = self.mark_label = ""
         self._pointer_nm = np.zeros(3)
         self._proposal_nm: NDArray[np.float64] | None = None
@@ -48,7 +49,7 @@ class Editor(QObject):
     def choose_document(self, document: Document | None) -> None:
         if self.document:
             self.document.looks_changed.disconnect(self._announce)
-        self.document, self.growing = document, None
+        self.document, self.drawing = document, None
         if document:
             document.looks_changed.connect(self._announce)
         self.document_chosen.emit()
@@ -59,7 +60,7 @@ class Editor(QObject):
         self.tomogram_chosen.emit()
 
     def choose_tool(self, tool: str) -> None:
-        self.tool, self.growing = tool, None
+        self.tool, self.drawing = tool, None
         self.tool_chosen.emit()
 
     @property
@@ -149,18 +150,37 @@ class Editor(QObject):
         pointer_nm: ArrayLike | None = None,
     ) -> None:
         """Make a change as one undo step. The first line that is added without a layer of lines makes one."""
-        document = self.document or self._new_document()
+        document = self.document or show_lines(self.viewer, self._no_lines(), "Lines")
         lines = change(document.lines)
         if pointer_nm is not None:
             self._pointer_nm = np.array(pointer_nm, float)
         self.jobs.say(f"{name}." if lines is not document.lines else f"{name}: that changes nothing.")
         document.edit(lines, name, select)
 
-    def _new_document(self) -> Document:
+    def edit_in_background(
+        self, name: str, change: Callable[[Lines, Progress], tuple[Lines, list[int] | None]], nothing: str = ""
+    ) -> None:
+        """Make a change that takes long. It returns the lines and what to select.
+
+        `nothing` is said if it changes nothing. If the lines are edited meanwhile, it starts again on the new ones.
+        """
+        document, before = self.document, self.document.lines if self.document else self._no_lines()
+
+        def done(result: tuple[Lines, list[int] | None]) -> None:
+            if self.document is not document:
+                return
+            if document and document.lines is not before:
+                self.edit_in_background(name, change, nothing)
+            elif result[0] is before:
+                self.jobs.say(nothing or f"{name}: that changes nothing.")
+            else:
+                self.edit(name, lambda _: result[0], result[1])
+
+        self.jobs.start(lambda progress: change(before, progress), done)
+
+    def _no_lines(self) -> Lines:
         outlines = (self.volume().outline,) if self.image_layer is not None else ()
-        return show_lines(
-            self.viewer, Lines(outlines=outlines, end_attributes={"cut": np.zeros((0, 2), bool)}), "Lines"
-        )
+        return Lines(outlines=outlines, end_attributes={"cut": np.zeros((0, 2), bool)})
 
     def _announce(self) -> None:
         lines, selection = self._announced

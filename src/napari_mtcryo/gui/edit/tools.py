@@ -46,25 +46,18 @@ def _seed(editor: Editor, target: Target) -> None:
 
 
 def _draw(editor: Editor, target: Target) -> None:
-    place, line_id = target.place(), editor.lines.next_id
-    if not _grow(editor, place):
-        editor.edit("Start a line", lambda lines: editing.add(lines, place), [line_id], place)
-        editor.growing = line_id, 1
+    place, line_id = target.place(), editor.drawing
+    if line_id is not None and line_id in editor.lines.ids:
+        editor.edit("Add a point", lambda lines: editing.lengthen(lines, line_id, place, 1), [line_id], place)
+    else:
+        new_id = editor.lines.next_id
+        editor.edit("Start a line", lambda lines: editing.add(lines, place), [new_id], place)
+        editor.drawing = new_id
 
 
 def _lengthen(editor: Editor, target: Target) -> None:
-    place, line = target.place(), editor.current()
-    if not (editor.growing and editor.growing[0] == line.id):
-        editor.growing = editor.selection[-1], int(np.linalg.norm(line.path[[0, -1]] - place, axis=1).argmin())
-    _grow(editor, place)
-
-
-def _grow(editor: Editor, place_nm: NDArray[np.float64]) -> bool:
-    if editor.growing is None or editor.growing[0] not in editor.lines.ids:
-        return False
-    line_id, end = editor.growing
-    editor.edit("Add a point", lambda lines: editing.lengthen(lines, line_id, place_nm, end), [line_id], place_nm)
-    return True
+    place, line_id = target.place(), editor.selected()[-1]
+    editor.edit("Lengthen", lambda lines: editing.lengthen(lines, line_id, place), pointer_nm=place)
 
 
 def _move(editor: Editor, target: Target) -> None:
