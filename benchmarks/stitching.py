@@ -74,7 +74,7 @@ def accuracy():
 
 def speed():
     stitch(serial_sections(Series(sections=2)).sections)  # load the kernels
-    print("| ends a face | lines to links | for 1,000 ends | dense assignment alone | an answer | recall |")
+    print("| ends a face | lines to links | for 1,000 ends | ratio to dense assignment alone | an answer | recall |")
     for ends in (1000, 5000, 20000):
         network = serial_sections(Series(seed=5, sections=2, tubes=round(1.08 * ends), width_nm=190 * ends**0.5))
         start = time.perf_counter()
@@ -89,7 +89,7 @@ def speed():
             ]
             start = time.perf_counter()
             linear_sum_assignment(cdist(*tips))
-            baseline = f"{time.perf_counter() - start:.2f} s, {seconds / (time.perf_counter() - start):.1f} times less"
+            baseline = f"{seconds / (time.perf_counter() - start):.2f}"
         recall, answers = len(set(links_of(result)) & network.links) / len(network.links), []
         for question in stitching.questions(result, 5):
             start = time.perf_counter()
@@ -98,7 +98,8 @@ def speed():
             answers.append(time.perf_counter() - start)
         count = (result.interfaces[0].registration.meeting.lower.chance > 0.5).sum()
         print(
-            f"| {count} | {seconds:.2f} s | {1000 * seconds / count:.2f} s | {baseline} | {max(answers):.3f} s | {recall:.3f} |"
+            f"| {count} | {seconds:.2f} s | {1000 * seconds / count:.2f} s | {baseline} "
+            f"| {max(answers):.3f} s | {recall:.3f} |"
         )
 
 
@@ -117,7 +118,8 @@ def stack():
         time.sleep(0.05)
     seconds = time.perf_counter() - start
     print(
-        f"{count} lines: {seconds:.1f} s ({seconds / reading:.0f} times reading them), {peak / 1e9:.2f} GB, status {command.returncode}"
+        f"{count} lines: {seconds:.1f} s ({seconds / reading:.0f} times reading them), "
+        f"{peak / 1e9:.2f} GB, status {command.returncode}"
     )
 
 

@@ -49,14 +49,18 @@ def test_a_click_in_the_canvas_resolves_an_oscillating_node(viewer, open_dock, c
 
     canvas.click(shown_at(dock, truth[end]))
     assert dock.session.result.rulings.partners[end] == truth[end]
-    assert sum(each.kind == "critical" for each in review.questions) < len(critical)
-    assert review.current[1] == review.questions[0].end != end
+    assert end not in [each.end for each in review.questions]
+    while review.questions[0].kind == "critical":  # the panel has gone on to the next by itself
+        assert review.current[1] == review.questions[0].end and len(dock.session.result.decisions) < 12
+        partner = truth.get(review.current[1])
+        canvas.click(shown_at(dock, partner)) if partner else canvas.press("N")
+    answered = len(dock.session.result.decisions)
     stored, following = Beside.of(dock.session.output).decisions, review.current[1]
     canvas.press("N")
     assert dock.session.result.rulings.partners[following] is None
     choose(qtbot, review.candidate_list, 0)
-    assert len(read_decisions(stored)) == 3
-    for _ in range(3):
+    assert len(read_decisions(stored)) == answered + 2
+    for _ in range(answered + 2):
         canvas.press("Ctrl+Z")
     assert not read_decisions(stored) and links_of(dock.session.result) == links_of(before)
     canvas.press("Ctrl+Shift+Z")
@@ -66,10 +70,10 @@ def test_a_click_in_the_canvas_resolves_an_oscillating_node(viewer, open_dock, c
 
 def test_order_align_by_hand_save_replay_and_open(viewer, open_dock, canvas, qtbot, press, tmp_path, mtcryo):
     network, paths = cut(**SMALL), [tmp_path / name for name in ("b.csv", "a.csv")]
-    # Without most of its lines, the upper section is not trusted to fit.
+    # Four lines in common could be chance.
     pairs = true_ends(network)
-    lower = network.sections[0].take(sorted({a.tip // 2 for a, _ in pairs[:7]} | set(range(0, 60, 9))))
-    for path, lines in zip(paths, (lower, network.sections[1].take(sorted({b.tip // 2 for _, b in pairs[:7]})))):
+    lower = network.sections[0].take(sorted({a.tip // 2 for a, _ in pairs[:4]} | set(range(0, 60, 9))))
+    for path, lines in zip(paths, (lower, network.sections[1].take(sorted({b.tip // 2 for _, b in pairs[:4]})))):
         io.write_lines(path, lines)
         viewer.open(path, plugin="napari-mtcryo")
     dock = open_dock("Stitch")
@@ -88,19 +92,21 @@ def test_order_align_by_hand_save_replay_and_open(viewer, open_dock, canvas, qtb
         if dock.session.result.trusted:
             break
     found = links_of(dock.session.result)
-    assert dock.review.isVisible() and len(found) >= 6 and scores(found, network.links)[0] == 1
+    assert dock.review.isVisible() and len(found) >= 4 and scores(found, network.links)[0] == 1
 
     assert mtcryo("stitch", *paths, "-o", tmp_path / "stitched.csv")[0] == 0
     dock.save(tmp_path / "mine.csv")
     qtbot.waitUntil(lambda: not dock.jobs.busy, timeout=60_000)
     assert (tmp_path / "mine.links.csv").read_text() == (tmp_path / "stitched.links.csv").read_text()
     viewer.layers.clear()
-    dock.open(tmp_path / "mine.csv")
-    qtbot.waitUntil(lambda: not dock.jobs.busy, timeout=60_000)
+    whole = show_lines(viewer, io.read_lines(tmp_path / "mine.csv"), "stitched").layer
+    dock.offer(tmp_path / "mine.csv", [None, None], [whole])
+    press(dock, dock.offer_button)
+    assert not whole.visible
     assert links_of(dock.session.result) == found and dock.overlay.active
     press(dock, dock.residuals)
     press(dock, dock.network_button)
-    assert len(document_of(viewer.layers["stitched"]).lines) == len(dock.session.result.lines)
+    assert whole.visible and document_of(whole).lines is dock.session.result.lines
 
 
 def test_a_missed_tube_is_traced_with_one_click(viewer, open_dock, qtbot, press, tmp_path):

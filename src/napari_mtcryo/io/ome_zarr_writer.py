@@ -52,7 +52,7 @@ def _write(path: Path, volume: Volume) -> None:
         )
         for corner in product(*(range(0, size, step) for size, step in zip(shape, _PIECE))):
             box = tuple(slice(at, min(at + step, size)) for at, step, size in zip(corner, _PIECE, shape))
-            piece = np.asarray(source[tuple(slice(each.start * factor, each.stop * factor) for each in box)])
+            piece: Any = np.asarray(source[tuple(slice(each.start * factor, each.stop * factor) for each in box)])
             if factor == 2:
                 piece = sum(piece[z::2, y::2, x::2].astype(np.float32) for z, y, x in np.ndindex(2, 2, 2)) / 8
             level[box] = (piece.round() if dtype.kind in "iu" else piece).astype(dtype)

@@ -49,7 +49,7 @@ class CutNetwork(NamedTuple):
     """The same lines, point for point, where they were before any distortion."""
 
     def tips(self, section: int) -> dict[int, int]:
-        """Return the upper tip that continues each lower one. A tip is twice a line's id, plus one for its last point."""
+        """Return the upper tip that continues each lower one: twice a line's id, plus one for its last point."""
         lower, upper = self.true_sections[section : section + 2]
         pairs = {}
         for _, a, b in sorted(link for link in self.links if link[0] == section):

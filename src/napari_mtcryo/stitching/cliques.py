@@ -62,6 +62,7 @@ def clique_starts(lower: Face, upper: Face, cluster_nm: float, probes: int, mirr
         if covered[node]:
             continue
         members = _clique(edges, score, node)
+        covered |= edges[members].mean(0) > 0.7
         covered[members] = True
         local = Affine(*(np.average(each[members], weights=score[members]) for each in (turn, skew))).inverse
         affine, good = _robust_affine(local, b.point[j[members]], a.point[i[members]], score[members])

@@ -112,8 +112,16 @@ def prepare(lines: Lines | None, name: str) -> Section:
         _refuse_on_its_side(outline, name)
     usable = np.flatnonzero(np.repeat(lines.lengths_nm > 0, 2))
     if len(usable) < 4 or outline is None:
-        none = np.zeros(0)
-        empty = Face(usable[:0], none + 0j, none, none, none + 0j, none, np.zeros((0, len(PARTNER_WEIGHTS))))
+        none: np.ndarray = np.zeros(0)
+        empty = Face(
+            usable[:0],
+            none.astype(complex),
+            none,
+            none,
+            none.astype(complex),
+            none,
+            np.zeros((0, len(PARTNER_WEIGHTS))),
+        )
         thickness = outline.top_nm - outline.bottom_nm if outline else 0.0
         return Section(name, lines, None, thickness, outline, (empty, empty), tips, np.zeros_like(tips))
 

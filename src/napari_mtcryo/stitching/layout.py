@@ -45,7 +45,9 @@ def lay_out(sections: Sequence[Section], joints: Joints, thickness_nm: float | N
             local = np.clip(top - bottom, section.thickness_nm / 2, section.thickness_nm * 2)
             middle, scale = (bottom + top) / 2, height / local * (-1 if flip else 1)
         else:
-            middle = (section.outline.bottom_nm + section.outline.top_nm) / 2 if section.outline else 0.0
+            middle = np.full(
+                (ny, nx), (section.outline.bottom_nm + section.outline.top_nm) / 2 if section.outline else 0
+            )
             scale = np.full((ny, nx), min(height / max(section.thickness_nm, 1e-9), 1.0))
         grid = np.stack([shift.real, shift.imag, scale, floor + height / 2 - scale * middle])
         transforms.append(Transform(affine.matrix, grid, origin, spacing))
@@ -76,7 +78,7 @@ def _heights(sections: Sequence[Section], joints: Joints, cut_nm: float | None) 
 
 def _affines(sections: Sequence[Section], joints: Joints, flipped: Sequence[bool]) -> list[Affine]:
     """Chain the affine maps, then take out the stretch that neighbouring sections would have in common."""
-    centres = [as_complex(section.outline.polygon_nm).mean() if section.outline else 0j for section in sections]
+    centres = np.array([as_complex(each.outline.polygon_nm).mean() if each.outline else 0j for each in sections])
     affines: list[Affine] = []
     for run in np.split(np.arange(len(sections)), [k + 1 for k, joint in enumerate(joints) if joint is None]):
         chain = [Affine()]
@@ -85,7 +87,7 @@ def _affines(sections: Sequence[Section], joints: Joints, flipped: Sequence[bool
             chain.append(chain[-1].after(joint.affine))
         if 2 * sum(affine.mirrors != flipped[k] for affine, k in zip(chain, run)) > len(run):
             chain = [MIRROR.after(affine) for affine in chain]  # most sections keep their hand
-        centre = np.mean([affine(centres[k]) for affine, k in zip(chain, run)])
+        centre = complex(np.mean([affine(centres[k]) for affine, k in zip(chain, run)]))
         for _ in range(3):
             linear = np.array([affine.matrix[:2, :2] for affine in chain])
             squares, axes = np.linalg.eigh(linear @ linear.mT)
@@ -94,7 +96,7 @@ def _affines(sections: Sequence[Section], joints: Joints, flipped: Sequence[bool
             undo = [Affine.from_matrix(linalg.block_diag(linalg.expm(-each), 1)) for each in common]
             chain = [each.through(centre, centre).after(affine) for each, affine in zip(undo, chain)]
         known = [affine(centres[k]) for k, affine in enumerate(affines) if sections[k].outline]
-        move = Affine(shift=(known[-1] if known else centres[run[0]]) - chain[0](centres[run[0]]))
+        move = Affine(shift=complex((known[-1] if known else centres[run[0]]) - chain[0](centres[run[0]])))
         affines += [move.after(affine) for affine in chain]
     return affines
 

@@ -95,7 +95,7 @@ def match(
     own = meeting.lower.end[field.lower]
     other = np.where(graph.partner == NO_PARTNER, NO_PARTNER, meeting.upper.end[graph.partner])
     unary = np.where(np.isin(other, list(taken)), 0.0, graph.unary)
-    for variable in np.flatnonzero(np.isin(own, list(decided))):
+    for variable in np.flatnonzero(np.isin(own, list(decided))).tolist():
         states = graph.states(variable)
         wanted = other[states] == decided[own[variable]]
         wanted[0] = not wanted.any()  # a partner that was no candidate is linked outside the field

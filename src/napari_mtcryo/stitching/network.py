@@ -41,7 +41,7 @@ def _outline(section: Section, transform: Transform) -> Outline:
     corners = section.outline.polygon_nm
     step = np.ptp(corners, axis=0).max() / 12 + 1e-9
     edge = np.concatenate([resample(np.array(side), step)[:-1] for side in zip(corners, np.roll(corners, -1, axis=0))])
-    limits = [[section.outline.bottom_nm], [section.outline.top_nm]] * np.ones(len(edge))
+    limits = np.outer([section.outline.bottom_nm, section.outline.top_nm], np.ones(len(edge)))
     heights = section.surfaces(as_complex(edge)) if section.surfaces else limits
     faces = transform([np.c_[height, edge] for height in heights])
     return Outline(faces[0, :, 1:], *sorted(np.median(faces[..., 0], axis=1).tolist()))

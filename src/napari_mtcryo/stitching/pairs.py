@@ -50,7 +50,7 @@ class Pairs(NamedTuple):
     """(2, n): the variance that the registration adds to the projected distance."""
 
     def take(self, rows: np.ndarray) -> "Pairs":
-        return Pairs(*(column[..., rows] for column in self))
+        return Pairs._make(column[..., rows] for column in self)
 
 
 @dataclass(frozen=True, eq=False)

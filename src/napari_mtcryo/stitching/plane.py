@@ -75,7 +75,7 @@ class Affine(NamedTuple):
         return np.array([columns.real, columns.imag, [0, 0, 1]])
 
     @classmethod
-    def from_matrix(cls, matrix: Floats) -> "Affine":
+    def from_matrix(cls, matrix: np.ndarray) -> "Affine":
         y, x, shift = matrix[0] + 1j * matrix[1]
         return cls((y - 1j * x) / 2, (y + 1j * x) / 2, shift)
 

@@ -14,7 +14,7 @@ EXACT_STATES = 4096
 SWEEPS = 40
 """Messages that have not settled after this many updates each are oscillating."""
 _SETTLED = 0.01  # the largest change of a message's logarithm that counts as none
-_REMEMBERED = 120
+_REMEMBERED = 40
 _LEAST_SWING = 0.02  # a belief that a message moves by less than this is not oscillating
 
 
@@ -74,14 +74,14 @@ def decode(graph: FactorGraph, beliefs: Beliefs) -> Indices:
     wanted = graph.partner[chosen]
     contested = (wanted != NO_PARTNER) & (np.bincount(wanted + 1)[wanted + 1] > 1)
     taken = set(wanted[~contested].tolist())
-    for variable in sorted(np.flatnonzero(contested), key=lambda each: -beliefs.probability[chosen[each]]):
+    for variable in sorted(np.flatnonzero(contested).tolist(), key=lambda each: -beliefs.probability[chosen[each]]):
         taken.discard(NO_PARTNER)
         chosen[variable] = next(state for state in order[graph.states(variable)] if graph.partner[state] not in taken)
         taken.add(graph.partner[chosen[variable]])
     return chosen
 
 
-def _workspace(graph: FactorGraph) -> tuple[np.ndarray, ...]:
+def _workspace(graph: FactorGraph) -> tuple[Indices, Indices, Indices, Floats, Indices]:
     return *graph.inbox, np.empty((2, graph.inbox[2][-1])), np.empty(2 * len(graph.edges), np.int64)
 
 

@@ -172,7 +172,9 @@ def stitch(
     if len(names) != len(sections):
         raise InputError(f"There are {len(sections)} sections but {len(names)} names.")
     names = [f"{name} ({seen + 1})" if (seen := names[:k].count(name)) else name for k, name in enumerate(names)]
-    known = {(section.lines, section.name): section for section in (earlier.sections if earlier else ())}
+    known: dict[tuple[Lines | None, str], Section] = {
+        (section.lines, section.name): section for section in (earlier.sections if earlier else ())
+    }
     prepared: list[Section] = []
     for section in in_threads(lambda each: known.get(each) or prepare(*each), zip(sections, names)):
         prepared.append(section)

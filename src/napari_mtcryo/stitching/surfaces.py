@@ -10,7 +10,7 @@ _POWERS = np.array([(total - k, k) for total in range(5) for k in range(total + 
 _TERMS = (1, 3, 6, 10, 15)  # of the polynomials of degree 0 to 4
 _LEVEL = 0.85  # the share of the ends heading for a face that lie short of it
 _ENDS_PER_TERM = 8
-_MOST_ENDS = 3000
+_MOST_ENDS = 1500
 
 
 @dataclass(frozen=True, eq=False)

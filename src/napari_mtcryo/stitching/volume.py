@@ -51,7 +51,7 @@ class _Source:
         self.corners_nm = transform(np.c_[np.zeros(len(edge)), edge])[:, 1:]
         nz, ny, nx = volume.shape
         sample = np.array(
-            [np.asarray(volume.data[z])[:: ny // 256 + 1, :: nx // 256 + 1] for z in {nz // 3, nz // 2}], float
+            [np.asarray(volume.data[z, :: ny // 256 + 1, :: nx // 256 + 1]) for z in {nz // 3, nz // 2}], float
         )
         self.mean, self.spread = float(np.nanmean(sample)), float(np.nanstd(sample)) or 1.0
 
@@ -65,6 +65,9 @@ class _Registered:
         self.sources, self.shape, self.voxel_nm, self.origin_nm = sources, shape, voxel_nm, origin_nm
         self.dtype = np.dtype(sources[0].volume.data.dtype).newbyteorder("=")
         self.progress, self.size, self.read = progress, int(np.prod(shape)), 0
+
+    def __len__(self) -> int:
+        return self.shape[0]
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NDArray[Any]:
         return np.asarray(self[:], dtype)

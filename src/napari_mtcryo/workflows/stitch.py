@@ -192,8 +192,12 @@ def write_registered(
     placed = [k for k, lines in enumerate(result.frame.lines) if lines.outlines]
     if not any(tomograms[k] for k in placed):
         raise InputError(f"{path} cannot be written, because no section has both lines and a tomogram.")
-    parts = zip(*((tomograms[k], result.transforms[k], result.frame.lines[k].outlines[0]) for k in placed))
-    volume = stitching.registered_volume(*parts, progress=progress)  # type: ignore[misc]
+    volume = stitching.registered_volume(
+        [tomograms[k] for k in placed],
+        [result.transforms[k] for k in placed],
+        [result.frame.lines[k].outlines[0] for k in placed],
+        progress=progress,
+    )
     if path.suffix.lower() == ".zarr":
         from napari_mtcryo.io.ome_zarr_writer import write_ome_zarr
 

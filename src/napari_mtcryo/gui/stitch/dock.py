@@ -5,30 +5,27 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtCore import Qt
-from qtpy.QtGui import QColor
 from qtpy.QtWidgets import (
     QCheckBox,
     QFileDialog,
     QHBoxLayout,
-    QHeaderView,
-    QTableWidget,
-    QTableWidgetItem,
     QVBoxLayout,
     QWidget,
 )
 
-from napari_mtcryo import io, stitching
+from napari_mtcryo import io
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.progress import Progress
+from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.gui.dock import Dock, folded, unwrapped
 from napari_mtcryo.gui.form import ParameterForm
-from napari_mtcryo.gui.lines import Click, Document, on_click, show_lines
+from napari_mtcryo.gui.lines import Click, Document, document_of, on_click, show_lines
 from napari_mtcryo.gui.stitch.aligning import AligningPanel
 from napari_mtcryo.gui.stitch.overlay import MAGNIFIED, Overlay
 from napari_mtcryo.gui.stitch.review import ReviewPanel
 from napari_mtcryo.gui.stitch.sections import SectionList
 from napari_mtcryo.gui.stitch.session import Session
+from napari_mtcryo.gui.stitch.table import InterfaceTable
 from napari_mtcryo.stitching import Stitching, StitchParameters
 from napari_mtcryo.stitching.picture import stubs
 from napari_mtcryo.workflows import stitch as workflow
@@ -44,6 +41,9 @@ class StitchDock(Dock):
         """The one that is shown."""
         self._shown: Stitching | None = None
         self._network: Document | None = None
+        self._whole: list[Any] = []
+        """The layers that show the whole stack."""
+        self._offered: Callable[[], None] = lambda: None
 
         self.sections = SectionList(self.viewer)
         self.options = ParameterForm(StitchParameters)
@@ -54,7 +54,8 @@ class StitchDock(Dock):
         self.volume_button = self.button(
             "Save registered tomograms…", "As one MRC or OME-Zarr volume.", self._ask_volume
         )
-        self.table = QTableWidget(0, 5)
+        self.offer_button = self.button("", "Open the sections, with their decisions.", lambda: self._offered())
+        self.table = InterfaceTable()
         self.residuals = QCheckBox(
             "Residuals", toolTip=f"Show by how much each link misses, {MAGNIFIED} times enlarged."
         )
@@ -68,24 +69,15 @@ class StitchDock(Dock):
         self._lay_out()
 
         self.session.changed.connect(self._result_changed)
-        self.table.cellClicked.connect(lambda row, _: (self.review.clear(), self.show_interface(row)))
+        self.table.cellClicked.connect(self._row_clicked)
         self.residuals.toggled.connect(lambda: self._draw_links())
-        self.by_hand.clicked.connect(lambda: (self.review.clear(), self._set_mode(), self.draw(fly=True)))
+        self.by_hand.clicked.connect(self._mode_clicked)
         self.jobs.busy_changed.connect(self._enable)
         stop = on_click(self.viewer, self.guarded(self._clicked))
         self.destroyed.connect(lambda _=None, overlay=self.overlay: (stop(), overlay.close()))
         self._enable()
 
     def _lay_out(self) -> None:
-        self.table.setHorizontalHeaderLabels(["Top of", "Links", "Matched", "Miss", "Review"])
-        self.table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        self.table.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        self.table.verticalHeader().hide()
-        self.table.verticalHeader().setDefaultSectionSize(20)
-        self.table.setSelectionBehavior(QTableWidget.SelectionBehavior.SelectRows)
-        self.table.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
-        self.table.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.table.setWordWrap(False)
         self._results = QWidget(visible=False)
         buttons, ticks, results = QHBoxLayout(), QHBoxLayout(), QVBoxLayout(self._results)
         for button in (self.stitch_button, self.network_button, self.save_button, self.open_button):
@@ -100,6 +92,9 @@ class StitchDock(Dock):
         fold = folded("Sections, bottom first", self.sections)
         self._sections_toggle = fold.layout().itemAt(0).widget()
         self._sections_toggle.setChecked(True)
+        self.offer_button.setStyleSheet("font-weight: bold; padding: 8px")
+        self.offer_button.hide()
+        self.column.addWidget(self.offer_button)
         self.column.addWidget(fold)
         self.column.addLayout(buttons)
         self.column.addWidget(self._results)
@@ -118,10 +113,19 @@ class StitchDock(Dock):
     def stitch(self) -> None:
         self.session.solve(self.sections.used, self.options.value())
 
-    def open(self, output: Path, tomograms: Sequence[Any] = ()) -> None:
+    def offer(self, output: Path, tomograms: Sequence[Volume | None], layers: Sequence[Any]) -> None:
+        """Show a button that opens a stored result, which `layers` show already. They are hidden during the review."""
+        rows = workflow.Stored.read(output).interfaces
+        links, untrusted = sum(row["to_review"] for row in rows), sum(not row["trusted"] for row in rows)
+        self._whole, self._offered = [unwrapped(layer) for layer in layers], partial(self.open, output, tomograms)
+        self._network = next(filter(None, map(document_of, self._whole)), None)
+        self.offer_button.setText(f"Review {links} links" + f" and {untrusted} untrusted interfaces" * bool(untrusted))
+        self.offer_button.show()
+
+    def open(self, output: Path, tomograms: Sequence[Volume | None] = ()) -> None:
         """Open a stored result with its sections and decisions.
 
-        `tomograms` are each section's Image layer, or None. Without them, open tomograms are found by their names.
+        Where `tomograms` gives none for a section, one that is open is found by its name.
         """
         stored = workflow.Stored.read(output)
         there = {entry.path.resolve(): entry for entry in self.sections.entries if entry.path and entry.document}
@@ -135,7 +139,7 @@ class StitchDock(Dock):
                 layers.append(path if section.missing else entry.layer if entry else fresh)
             self.sections.use(layers)
             for entry, tomogram in zip(self.sections.used, tomograms):
-                entry.tomogram = unwrapped(tomogram)
+                entry.given = tomogram
             self.options.set(stored.parameters)
             self.session.adopt(result, self.sections.used, output)
 
@@ -161,11 +165,15 @@ class StitchDock(Dock):
             self.review.clear()
             for layer in self.overlay.layers.values():
                 layer.visible = False
-            if self._network and self._network.layer in self.viewer.layers:
+            if self._network and self._network.layer in self.viewer.layers and not self._network.edited:
                 self._network.replace(lines)
             else:
                 self._network = show_lines(self.viewer, lines, "stitched")
-            self._network.layer.visible, self.viewer.dims.ndisplay = True, 3
+                self._whole.append(self._network.layer)
+            for layer in self._whole:
+                layer.visible = layer is self._network.layer or not document_of(layer)
+            if all(map(document_of, self._whole)):
+                self.viewer.dims.ndisplay = 3
             self.viewer.reset_view()
 
         self.jobs.start(lambda _: result.lines, done)
@@ -182,7 +190,7 @@ class StitchDock(Dock):
     def draw(self, fly: bool) -> None:
         result = self._current(edited=True)
         others = [layer for entry in self.session.entries for layer in (entry.layer, entry.tomogram) if layer]
-        others += [self._network.layer] if self._network else []
+        others += self._whole
         self.overlay.show(
             self.aligning.stubs() if self.by_hand.isChecked() else stubs(result, self.interface), others, fly
         )
@@ -218,8 +226,9 @@ class StitchDock(Dock):
     def _result_changed(self) -> None:
         result, earlier = self._current(edited=True), self._shown
         self._shown = result
-        self._fill_table(result)
+        self.table.fill(result)
         self._results.show()
+        self.offer_button.hide()
         self._enable()
         if earlier is None or len(earlier.sections) != len(result.sections):
             self._sections_toggle.setChecked(False)
@@ -241,23 +250,14 @@ class StitchDock(Dock):
         self.jobs.say("\n".join(result.warnings[:3] + [saved] * bool(result.decisions)))
         self.review.follow(earlier)
 
-    def _fill_table(self, result: Stitching) -> None:
-        self.table.setRowCount(len(result.interfaces))
-        self.table.setFixedHeight(32 + 20 * min(len(result.interfaces), 5))
-        for k, row in enumerate(stitching.summary(result)):
-            cells = [row["sections"][0], "none", "", "", "not trusted"]
-            if row["trusted"]:
-                cells[1:] = (
-                    row["links"],
-                    f"{row['matched_share']:.0%}",
-                    f"{row['residual_nm'] or 0} nm",
-                    row["to_review"],
-                )
-            for column, cell in enumerate(cells):
-                item = QTableWidgetItem(str(cell))
-                if not row["trusted"]:
-                    item.setForeground(QColor("#ff6a6a"))
-                self.table.setItem(k, column, item)
+    def _row_clicked(self, row: int, _column: int) -> None:
+        self.review.clear()
+        self.show_interface(row)
+
+    def _mode_clicked(self) -> None:
+        self.review.clear()
+        self._set_mode()
+        self.draw(fly=True)
 
     def _clicked(self, click: Click) -> None:
         if self.isVisible() and self.overlay.active and not self.jobs.busy and (end := self.overlay.pick(click)):
@@ -267,7 +267,7 @@ class StitchDock(Dock):
                 self.review.clicked(self.interface, end, only_look="Shift" in click.modifiers)
 
     def _enable(self, *_: object) -> None:
-        for button in (self.stitch_button, self.open_button):
+        for button in (self.stitch_button, self.open_button, self.offer_button):
             button.setEnabled(not self.jobs.busy)
         for widget in (self.save_button, self.network_button, self.volume_button, self._results):
             widget.setEnabled(self.session.result is not None and not self.jobs.busy)

@@ -11,7 +11,7 @@ from matplotlib.colors import to_rgba_array
 from numpy.typing import NDArray
 from qtpy.QtCore import QTimer
 
-from napari_mtcryo.gui.lines import LAYER_PLACEMENT, UNIT_NM, Click, fly_to
+from napari_mtcryo.gui.lines import LAYER_PLACEMENT, UNIT_NM, Click
 from napari_mtcryo.gui.lines.picking import REACH_PX
 from napari_mtcryo.gui.lines.scene import nm_per_unit
 from napari_mtcryo.stitching import End, Stitching
@@ -112,12 +112,15 @@ class Overlay:
             position_nm, span_nm = (corners.min(0) + corners.max(0)) / 2, 1.05 * np.ptp(corners, axis=0).max() + 50
         if self._viewer.dims.order != (order := tuple(range(self._viewer.dims.ndim))):
             self._viewer.dims.order = order
-        fly_to(self._viewer, self._flat(position_nm), span_nm)
+        camera, unit = self._viewer.scene.camera, nm_per_unit(self._viewer)
+        camera.center, camera.zoom = tuple(position_nm / unit), min(self._viewer.canvas.size) * unit / span_nm
+        self.slice_through()  # unlike `fly_to`, this leaves the slice alone when it can, which saves redrawing it
 
     def slice_through(self) -> None:
         """Put the slice on the interface, and leave the camera where it is."""
-        if self.stubs:
-            self._viewer.dims.set_point(-3, self._plane_nm / nm_per_unit(self._viewer))
+        height = self._plane_nm / nm_per_unit(self._viewer)
+        if self.stubs and self._viewer.dims.point[-3] != height:
+            self._viewer.dims.set_point(-3, height)
 
     def pick(self, click: Click) -> End | None:
         """Return the end under a click."""

@@ -25,6 +25,8 @@ class Entry:
     used: bool = True
     tomogram: Any = None
     """The Image layer."""
+    given: Volume | None = None
+    """A tomogram that has no layer."""
 
     @property
     def document(self) -> Document | None:
@@ -47,14 +49,10 @@ class Entry:
         return self.document.lines.metadata.get("tomogram", {}) if self.document else {}
 
     def volume(self) -> Volume | None:
-        """Return the tomogram in its own frame, with the voxel size at which it was traced if that is known.
-
-        A layer that is shown in the common frame holds that volume in its metadata.
-        """
+        """Return the tomogram, with the voxel size at which it was traced if that is known."""
         if self.tomogram is None:
-            return None
-        volume, traced = self.tomogram.metadata.get("mtcryo_volume"), self.traced_from
-        return volume or volume_of(self.tomogram, traced.get("voxel_size_nm"))
+            return self.given
+        return volume_of(self.tomogram, self.traced_from.get("voxel_size_nm"))
 
 
 class SectionList(QWidget):
