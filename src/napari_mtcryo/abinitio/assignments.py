@@ -1,7 +1,7 @@
 """The kernels that assign the points of quantised images to atoms, and keep only the sums that the sampler needs.
 
 A pixel's chances are summed down eight lanes at once. Its points then choose a lane, and an atom within it, by
-binary searches that run side by side and have no branch to mispredict.
+searches that run side by side and have no branch to mispredict.
 """
 
 import numpy as np
@@ -11,7 +11,7 @@ from napari_mtcryo.core.compiled import kernel
 
 F = np.float32
 U = np.uint64
-_REACH = 4.0  # standard deviations, beyond which an atom claims no point
+_REACH = 3.5  # standard deviations, beyond which an atom claims no point
 _LANES = 8
 _Y_BIT, _X_BIT = 17, 40  # one word tallies the number of points and the sums of their y and x
 
@@ -24,6 +24,11 @@ def _falling(square: float) -> float:
     for _ in range(4):
         value *= value
     return value if square < F(_REACH**2 / 2) else F(0)
+
+
+@kernel
+def _whole_vectors(count: np.uint64) -> np.uint64:
+    return (count + U(_LANES - 1)) & ~U(_LANES - 1)
 
 
 @kernel
@@ -64,13 +69,13 @@ def _tally(
 
     Return the log-likelihood, and the sum of y * y + x * x over the tallied points.
     """
-    size, room, most, lanes = len(counts), rows.shape[1], counts.max(), U(_LANES)
+    size, room, most, lanes = len(counts), rows.shape[1], counts.max() + _LANES, U(_LANES)
     reach, steep, lengths = F(_REACH * sigma), F(0.5 / sigma**2), np.empty(size, np.uint32)
     _list_by_row(seen, reach, rows, lengths)
     row_x, row_w, row_y, running = np.empty(room, F), np.empty(room, F), np.empty(room, F), np.zeros(room + _LANES, F)
     before, levels, found = np.zeros(_LANES, F), np.empty(most, F), np.empty(most, np.uint32)
     # Positive floats are ordered as their bits are, and the sign of an integer difference needs no comparison.
-    running_bits, before_bits, level_bits = running.view(np.int32), before.view(np.int32), levels.view(np.int32)
+    running_bits, level_bits = running.view(np.int32), levels.view(np.int32)
     likelihood, squares, drawn = 0.0, 0.0, U(0)
     for y in range(size):
         row, near = rows[y], U(lengths[y])
@@ -88,7 +93,7 @@ def _tally(
                 low += U(4)
             while row_x[high] < F(x) + reach:
                 high += U(4)
-            depth = (max(min(high, near), low) - low + lanes - U(1)) // lanes
+            depth = _whole_vectors(max(min(high, near), low) - low) // lanes
             for j in range(depth * lanes):
                 running[j + lanes] = running[j] + row_w[low + j] * _falling(steep * (row_x[low + j] - F(x)) ** 2)
             mass = F(0)
@@ -97,16 +102,20 @@ def _tally(
                 mass += running[depth * lanes + lane]
             likelihood += counts[y, x] * np.log(mass + F(stray))
 
-            points, scale = U(0), (mass + F(stray)) * F(2.0**-24)
-            for p in range(U(counts[y, x])):
-                levels[points] = F(np.int32(bits[drawn + p] >> 8)) * scale
-                points += U(levels[points] < mass)
-            drawn += U(counts[y, x])
+            drawing, points, scale = U(counts[y, x]), U(0), (mass + F(stray)) * F(2.0**-24)
+            for p in range(_whole_vectors(drawing)):
+                levels[p] = F(np.int32(bits[drawn + p] >> 8)) * scale
+            drawn += drawing
+            for p in range(drawing):
+                levels[points] = levels[p]
+                points += U(levels[p] < mass)
+            for p in range(_whole_vectors(points)):
+                passed = np.int32(0)
+                for lane in range(1, _LANES):
+                    passed += np.int32(before[lane] <= levels[p])
+                found[p] = passed
             for p in range(points):
-                lane = U((before_bits[4] - level_bits[p] - 1) >> 31) & U(4)
-                lane += U((before_bits[lane + U(2)] - level_bits[p] - 1) >> 31) & U(2)
-                lane += U((before_bits[lane + U(1)] - level_bits[p] - 1) >> 31) & U(1)
-                found[p], levels[p] = lane, levels[p] - before[lane]
+                levels[p] -= before[found[p]]
             while depth > U(1):
                 half = (depth >> U(1)) * lanes
                 for p in range(points):
@@ -121,16 +130,25 @@ def _tally(
 
 @kernel
 def assign(
-    counts: NDArray, seen: NDArray, weights: NDArray, sigma: float, stray: float, bits: NDArray, sums: NDArray
-) -> tuple[float, float]:
-    """Draw an atom for each point of (n, size, size) images, of up to 130,000 points and 64 pixels across.
+    counts: NDArray,
+    seen: NDArray,
+    weights: NDArray,
+    sigma: float,
+    stray: float,
+    bits: NDArray,
+    normals: NDArray,
+    sums: NDArray,
+) -> tuple[float, float, int, int]:
+    """Draw an atom and a depth for each point of (n, size, size) images, of up to 130,000 points and 64 pixels across.
 
-    `seen` holds the atoms' (n, 3, k) depths and yx pixel indices, `stray` the background's density in a pixel, and
-    `bits` a row of random 32-bit words for each image. Fill (n, 3, k) `sums` with each atom's number of points and the
-    sums of their y and x from the centre. Return the log-likelihood, and the sum of squared distances
-    between points and their atoms.
+    `seen` holds the atoms' (n, 3, k) depths and yx pixel indices, and `stray` the background's density in a pixel.
+    `bits` has a random word for each point of each image and eight to spare. `normals` are (n, k) random numbers,
+    which are replaced by each atom's number of points. Fill (n, 3, k) `sums` with the sums of those, from the centre.
+
+    Return the log-likelihood, the points' squared distances from their atoms, how many were assigned, and how many
+    degrees of freedom those squares still lack: only the mean of an atom's depths is drawn, not their scatter.
     """
-    size, likelihood, squares = counts.shape[1], 0.0, 0.0
+    size, likelihood, squares, assigned, occupied = counts.shape[1], 0.0, 0.0, 0, 0
     rows, tallies = np.empty((size, len(weights) + 2 * _LANES), np.uint16), np.empty(len(weights), U)
     for i in range(len(counts)):
         tallies[:] = 0
@@ -138,12 +156,10 @@ def assign(
         likelihood, squares = likelihood + one, squares + tallied
         for k in range(len(weights)):
             word = np.int64(tallies[k])
-            number, y, x = (
-                np.int32(word & (2**_Y_BIT - 1)),
-                np.int32(word >> _Y_BIT & (2 ** (_X_BIT - _Y_BIT) - 1)),
-                np.int32(word >> _X_BIT),
-            )
-            at_y, at_x = np.float64(seen[i, 1, k]), np.float64(seen[i, 2, k])
-            squares += at_y * (number * at_y - 2 * y) + at_x * (number * at_x - 2 * x)
-            sums[i, 0, k], sums[i, 1, k], sums[i, 2, k] = number, y - number * (size // 2), x - number * (size // 2)
-    return likelihood, squares
+            number, y, x = word & (2**_Y_BIT - 1), word >> _Y_BIT & (2 ** (_X_BIT - _Y_BIT) - 1), word >> _X_BIT
+            at_y, at_x, deviation = np.float64(seen[i, 1, k]), np.float64(seen[i, 2, k]), sigma * normals[i, k]
+            squares += at_y * (number * at_y - 2 * y) + at_x * (number * at_x - 2 * x) + min(number, 1) * deviation**2
+            sums[i, 0, k] = number * seen[i, 0, k] + np.sqrt(F(number)) * deviation
+            sums[i, 1, k], sums[i, 2, k], normals[i, k] = y - number * (size // 2), x - number * (size // 2), number
+            assigned, occupied = assigned + number, occupied + min(number, 1)
+    return likelihood, squares, assigned, assigned - occupied

@@ -90,23 +90,28 @@ class Sampler:
 
     def draw_points(self, mixture: Mixture, rng: np.random.Generator) -> Points:
         """Draw each point's atom, and then its missing depth."""
-        size, weights, positions = self.counts.shape[1], self._mate_weights(mixture), self._mates(mixture).T.copy()
-        sums, numbers = (np.empty((len(self.counts), *shape), F) for shape in (positions.shape, weights.shape))
-        stray = mixture.weights[-1] / size**2
+        images, size, weights = len(self.counts), self.counts.shape[1], self._mate_weights(mixture)
+        stray, positions, placing = (
+            mixture.weights[-1] / size**2,
+            np.ones((4, len(weights)), F),
+            np.zeros((images, 3, 4), F),
+        )
+        positions[:3], placing[..., :3], placing[:, 1:, 3] = (
+            self._mates(mixture).T,
+            mixture.rotations,
+            mixture.shifts + size // 2,
+        )
+        sums, numbers = np.empty((images, 3, len(weights)), F), np.empty((images, len(weights)), F)
 
         def draw(chosen: slice, seed: int) -> tuple[float, float, float]:
             own, counts = np.random.Generator(np.random.SFC64(seed)), self.counts[chosen]
-            seen = mixture.rotations[chosen].astype(F) @ positions
-            seen[:, 1:] += (mixture.shifts[chosen] + size // 2).astype(F)[:, :, None]
-            bits = own.bit_generator.random_raw((len(counts), self._totals.max() // 2 + 1)).view(np.uint32)
-            likelihood, flat = assign(counts, seen, weights, mixture.sigma, stray, bits, sums[chosen])
-            # The depths of an atom's points enter only by their sum, which is normal, and their scatter, a chi-square.
-            number = numbers[chosen] = sums[chosen, 0].copy()
-            occupied, assigned = number > 0, float(number.sum(1).sum(dtype=float))
-            normals = own.standard_normal(number.shape, F) * occupied
-            sums[chosen, 0] = number * seen[:, 0] + F(mixture.sigma) * np.sqrt(number) * normals
-            deep = float(np.vdot(normals, normals)) + 2 * own.gamma((assigned - np.count_nonzero(occupied)) / 2)
-            return likelihood, flat + mixture.sigma**2 * deep, assigned
+            seen = (placing[chosen].reshape(-1, 4) @ positions).reshape(len(counts), 3, -1)
+            bits = own.bit_generator.random_raw((len(counts), self._totals.max() // 2 + 5)).view(np.uint32)
+            normals = own.standard_normal(dtype=F, out=numbers[chosen])
+            likelihood, squares, assigned, freedom = assign(
+                counts, seen, weights, mixture.sigma, stray, bits, normals, sums[chosen]
+            )
+            return likelihood, squares + mixture.sigma**2 * 2 * own.gamma(freedom / 2), assigned
 
         seeds = rng.integers(2**63, size=len(self._batches)).tolist()
         mine = -(-len(seeds) // cores())
@@ -130,26 +135,26 @@ class Sampler:
         return [slice(*pair) for pair in pairwise(ends.astype(int).tolist())]
 
     def _folded(self, points: Points) -> Array:
-        return points.numbers.sum(0, dtype=float).reshape(len(self.group), -1).sum(0)
+        return points.numbers.sum(0).reshape(len(self.group), -1).sum(0, dtype=float)
 
     def draw_weights(self, points: Points, rng: np.random.Generator) -> Array:
         return rng.dirichlet(np.append(self._folded(points) + self.weight_shape, points.strays + self.background_shape))
 
     def draw_sigma(self, points: Points, rng: np.random.Generator) -> float:
-        shape = self.precision_shape + 1.5 * points.numbers.sum(dtype=float)
+        shape = self.precision_shape + 1.5 * self._folded(points).sum()
         return float(rng.gamma(shape) / (self.precision_shape * self.expected_sigma**2 + points.squares / 2)) ** -0.5
 
     def draw_positions(self, mixture: Mixture, points: Points, rng: np.random.Generator) -> Array:
-        returned = points.sums.reshape(-1, points.sums.shape[2]).T @ mixture.rotations.reshape(-1, 3).astype(F)
-        returned = returned - points.numbers.T @ (mixture.shifts[:, None] @ mixture.rotations[:, 1:])[:, 0].astype(F)
-        returned = (returned.reshape(len(self.group), -1, 3) @ self.group).sum(0)
-        precision = self._folded(points)[:, None] / mixture.sigma**2 + self.prior.curvature
-        pull = returned / mixture.sigma**2 + self.prior.curvature * self.prior.draw_centres(mixture.positions, rng)
-        return pull / precision + rng.normal(size=pull.shape) / np.sqrt(precision)
+        returned = mixture.rotations.reshape(-1, 3).T.astype(F) @ points.sums.reshape(-1, points.sums.shape[2])
+        returned -= (mixture.shifts[:, None] @ mixture.rotations[:, 1:])[:, 0].T.astype(F) @ points.numbers
+        returned = np.hstack(self.group.transpose(0, 2, 1)) @ np.vstack(np.hsplit(returned, len(self.group)))
+        precision = self._folded(points) / mixture.sigma**2 + self.prior.curvature
+        pull = returned / mixture.sigma**2 + self.prior.curvature * self.prior.draw_centres(mixture.positions, rng).T
+        return (pull / precision + rng.standard_normal(pull.shape) / np.sqrt(precision)).T
 
     def draw_rotations(self, mixture: Mixture, points: Points, rng: np.random.Generator) -> Array:
         positions = self._mates(mixture)
-        matrices = (points.sums @ positions).astype(float)
+        matrices = (points.sums.reshape(-1, len(positions)) @ positions).reshape(-1, 3, 3).astype(float)
         matrices[:, 1:] -= mixture.shifts[:, :, None] * (points.numbers @ positions)[:, None]
         return draw_rotations(matrices / mixture.sigma**2, rng)
 

@@ -1,6 +1,6 @@
 """Find the sign, centre and size of the particle in class averages, and cut it out."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,9 +24,6 @@ class Particle:
     def width(self) -> float:
         """The width of the cut-outs, in pixels."""
         return _MARGIN * self.diameter
-
-    def of_images(self, chosen: NDArray) -> "Particle":
-        return replace(self, centres=self.centres[chosen])
 
 
 def locate(images: NDArray, sign: int | None = None, diameter: float | None = None, centre: bool = True) -> Particle:
@@ -77,9 +74,9 @@ def soft_mask(size: int) -> NDArray:
 def cut_out(images: NDArray, particle: Particle, size: int) -> NDArray[np.float32]:
     """Return (n, size, size) centred images with a bright particle, which fade to zero in a circle."""
     mask, step = soft_mask(size), particle.width / size
-    rim = mask * (1 - mask)
+    rim = (mask > 0.02) & (mask < 0.7)
     cut = np.array([resample(image - _rim_level(image), size, step, at) for image, at in zip(images, particle.centres)])
-    cut = particle.sign * (cut - (cut * rim).sum((1, 2), keepdims=True) / rim.sum()) * mask
+    cut = particle.sign * (cut - np.median(cut[:, rim], 1)[:, None, None]) * mask
     # Views differ in contrast, but more than a factor of two comes from how each class was normalised.
     contrast = cut.std((1, 2), keepdims=True)
     return (cut / contrast * np.clip(contrast / np.median(contrast), 0.5, 2)).astype(np.float32)

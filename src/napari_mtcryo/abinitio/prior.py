@@ -44,5 +44,7 @@ class PositionPrior:
 
     def draw_centres(self, positions: Array, rng: np.random.Generator) -> Array:
         """Return the centre that each position came from, drawn from its conditional."""
+        if self.is_round:
+            return self.centres
         passed = self._shares(positions)[0].cumsum(1)[:, :-1] < rng.random((len(positions), 1))
         return self.centres[passed.sum(1)]

@@ -140,8 +140,9 @@ class Problem:
     def per_unit(self, count: int) -> int:
         return max(round(count / len(self.group)), 8)
 
-    def cut_out(self, used: NDArray, size: int) -> NDArray[np.float32]:
-        images = prepare.cut_out(self.images[used], self.particle.of_images(used), size)
+    def cut_out(self, used: NDArray, size: int, widening: float = 1.0) -> NDArray[np.float32]:
+        particle = prepare.Particle(self.particle.sign, self.particle.centres[used], widening * self.particle.diameter)
+        images = prepare.cut_out(self.images[used], particle, size)
         deviations, masses = self._deviations[used], images.sum((1, 2), keepdims=True)
         if np.ptp(deviations) < 1e-3 * deviations.max() and masses.std() < 0.3 * masses.mean():
             # Each class was scaled to one standard deviation, as EMAN does. Projections have one mass instead.
