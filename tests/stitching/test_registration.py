@@ -37,6 +37,16 @@ def test_links_are_right(series, least):
     assert min(scores(links_of(stitched(**series)), cut(**series).links)) >= least
 
 
+def test_a_part_beyond_a_seam_is_caught():
+    network = cut()
+    beyond = np.percentile(network.sections[1].packed.points[:, 2], 78)
+    torn = Lines.from_paths(
+        path + np.array([0, 330, 150]) * (path[0, 2] > beyond) for path in network.sections[1].paths
+    )
+    truth = {link for link in network.links if link[0] == 0}
+    assert scores(links_of(stitch([network.sections[0], torn])), truth)[1] > 0.93
+
+
 def test_tilted_and_bowed_faces_are_found():
     network = cut(sections=2, tilt_deg=4, bow_nm=80, shrinkage=0.35)
     section, true_z = prepare(network.sections[0], "a"), prepare(network.true_sections[0], "b").tips_nm[:, 0]

@@ -132,10 +132,11 @@ def prepare(lines: Lines | None, name: str) -> Section:
     depths = (positions[:, 0] - heights) * [[1], [-1]]
     slopes = (directions[:, 0] - (surfaces(point + heading) - heights)) * [[-1], [1]]
     top = (depths[1] - 20 * slopes[1] < depths[0] - 20 * slopes[0]).astype(int)
+    at_wall = _inset(_walls(outline), point + 30 * heading) < 0
+    top = np.where(at_wall & (depths.min(0) > 20), slopes[1] > slopes[0], top)  # its tube goes on, unseen
     depth, slope = np.choose(top, depths), np.choose(top, slopes)
     norm = np.maximum(np.sqrt(slope**2 + squared(heading)), 1e-9)
     slope, heading, length = slope / norm, heading / norm, np.repeat(lines.lengths_nm, 2)
-    at_wall = _inset(_walls(outline), point + 30 * heading) < 0
     every = Face(np.arange(len(tips)), point, depth, slope, heading, length, _traits(depth, slope, length, at_wall))
     bottom_face, top_face = (every.take(usable[top[usable] == side]) for side in (0, 1))
     thickness = max(float(np.median(heights[1] - heights[0])), 1.0)

@@ -17,6 +17,9 @@ _SETTLED = 0.01  # the largest change of a message's logarithm that counts as no
 _REMEMBERED = 40
 _LEAST_SWING = 0.02  # a belief that a message moves by less than this is not oscillating
 
+Component = tuple[Indices, Indices, Indices, Floats, Indices, Indices, Floats]
+"""Its variables and its edges, then the arrays of the whole graph."""
+
 
 @dataclass(frozen=True, eq=False)
 class Beliefs:
@@ -41,24 +44,23 @@ def infer(
         components = range(len(graph.members))
     beliefs = Beliefs(earlier.probability.copy(), earlier.best.copy(), earlier.disagreement.copy())
     bits, work, unused = np.log2(np.diff(graph.starts)), _workspace(graph), np.zeros(len(graph))
-    for variables, edges in (graph.members[component] for component in components):
+    for given in (_component(graph, unary, number) for number in components):
+        variables = given[0]
         beliefs.disagreement[variables] = 0
-        given = variables, edges, graph.starts, unary, graph.edges, graph.table_starts, graph.tables
         if bits[variables].sum() <= np.log2(exact_states):
-            _enumerate(*given, beliefs.probability, beliefs.best)
+            _enumerate(given, beliefs.probability, beliefs.best)
         else:
-            _propagate(*given, *work, False, beliefs.probability, unused, -1, unused[None])
-            _propagate(*given, *work, True, beliefs.best, beliefs.disagreement, -1, unused[None])
+            _propagate(given, *work, False, beliefs.probability, unused, -1, unused[None])
+            _propagate(given, *work, True, beliefs.best, beliefs.disagreement, -1, unused[None])
     return beliefs
 
 
 def history(graph: FactorGraph, unary: Floats, variable: int) -> Floats:
     """Return one variable's max-product beliefs, at first and after each message to it, as (messages, states)."""
-    variables, edges = graph.members[graph.component[variable]]
-    given = variables, edges, graph.starts, unary, graph.edges, graph.table_starts, graph.tables
+    given = _component(graph, unary, graph.component[variable])
     own = unary[graph.states(variable)]
     record = np.tile(own / own.sum(), (_REMEMBERED, 1))
-    count = _propagate(*given, *_workspace(graph), True, unary.copy(), np.zeros(len(graph)), variable, record)
+    count = _propagate(given, *_workspace(graph), True, unary.copy(), np.zeros(len(graph)), variable, record)
     return np.roll(record, -count - 1, axis=0)[-count - 1 :]
 
 
@@ -81,22 +83,21 @@ def decode(graph: FactorGraph, beliefs: Beliefs) -> Indices:
     return chosen
 
 
+def _component(graph: FactorGraph, unary: Floats, number: int) -> Component:
+    return *graph.members[number], graph.starts, unary, graph.edges, graph.table_starts, graph.tables
+
+
 def _workspace(graph: FactorGraph) -> tuple[Indices, Indices, Indices, Floats, Indices]:
     return *graph.inbox, np.empty((2, graph.inbox[2][-1])), np.empty(2 * len(graph.edges), np.int64)
 
 
 @kernel
 def _enumerate(
-    variables: Indices,
-    edges: Indices,
-    starts: Indices,
-    unary: Floats,
-    pairs: Indices,
-    table_starts: Indices,
-    tables: Floats,
+    component: Component,
     probability: Floats,
     best: Floats,
 ) -> None:
+    variables, edges, starts, unary, pairs, table_starts, tables = component
     state, ends = np.zeros(len(variables), np.int64), np.zeros((len(edges), 2), np.int64)
     for k, v in enumerate(variables):
         for s in range(starts[v], starts[v + 1]):
@@ -131,13 +132,7 @@ def _enumerate(
 
 @kernel
 def _propagate(
-    variables: Indices,
-    edges: Indices,
-    starts: Indices,
-    unary: Floats,
-    pairs: Indices,
-    table_starts: Indices,
-    tables: Floats,
+    component: Component,
     inbox_starts: Indices,
     inbox: Indices,
     at: Indices,
@@ -154,6 +149,7 @@ def _propagate(
     `messages[0]` are those sent and `messages[1]` those waiting. Their differences are the leaves of a tournament
     tree. The watched variable's beliefs go round the rows of `record`, from the second.
     """
+    variables, edges, starts, unary, pairs, table_starts, tables = component
     count, leaves, widest = 2 * len(edges), 1, 1
     while leaves < count:
         leaves *= 2

@@ -10,6 +10,7 @@ from napari_mtcryo.stitching.cliques import Start, clique_starts
 from napari_mtcryo.stitching.coarse import direction_starts
 from napari_mtcryo.stitching.elastic import Meeting, Registration, settle, spread
 from napari_mtcryo.stitching.faces import Face
+from napari_mtcryo.stitching.patches import patched
 from napari_mtcryo.stitching.plane import MIRROR, Affine, Indices
 
 LEAST_EVIDENCE = 25.0
@@ -58,7 +59,7 @@ def search(ways: Sequence[tuple[Meeting, bool]], tick: Tick, known: Sequence[Reg
                 else:
                     learned = settle(rough, tick, 2)
                     again = in_phase(learned) if regular else spread(learned, tick)
-                    found = _distinct([*found, settle(again, tick)])
+                    found = _distinct([*found, _patched_if_sound(settle(again, tick), tick)])
         if found and found[0] is not compared:
             found = _distinct([*found, *_phases(found[0], tick)])
             compared = found[0]
@@ -77,9 +78,14 @@ def follow(meeting: Meeting, lower: Indices, upper: Indices, tick: Tick) -> Regi
         turn = np.exp(1j * np.angle(by_place / 60**2 + np.vdot(headings, a.heading) / 0.1**2))
         affine = Affine(turn).after(mirror).through(b.crossing.mean(), a.crossing.mean())
         guess = Registration.begin(meeting, Start(affine, lower, upper, 0.0))
-        grown = settle(spread(guess, tick), tick)
+        grown = _patched_if_sound(settle(spread(guess, tick), tick), tick)
         results += [grown, *_phases(grown, tick)]
     return max(results, key=lambda each: each.evidence)
+
+
+def _patched_if_sound(registration: Registration, tick: Tick) -> Registration:
+    """Patches must not earn the trust: bundles that are each moved by themselves fit even across a missing section."""
+    return registration if _doubt(registration) else patched(registration, tick)
 
 
 def _guesses(ways: Sequence[tuple[Meeting, bool]], tick: Tick) -> Iterator[list[tuple[Meeting, Start]]]:
