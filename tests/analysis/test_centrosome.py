@@ -35,8 +35,10 @@ def assert_is(centrosome, aster):
         (Aster(lines=500), {"strays": 2000}),
         (Aster(centre_nm=(200, 1000, 900)), {}),
         (Aster(centre_nm=(250, 2000, 2000), lines=2500), {"size_nm": (700, 5000, 5000)}),
+        (Aster(centre_nm=(150, 150, 150), lines=4000), {}),
+        (Aster(centre_nm=(-200, 2000, 2000), lines=3000), {}),
     ],
-    ids=["exact", "mostly strays", "half outside", "in a slab"],
+    ids=["exact", "mostly strays", "half outside", "in a slab", "in a corner", "only a cap"],
 )
 def test_a_planted_ellipsoid_is_found_from_bare_lines(aster, options):
     (centrosome,) = found_in(Lines.from_paths(aster_network([aster], seed=7, **options).paths))
@@ -53,6 +55,22 @@ def test_two_centrosomes_come_largest_first_and_a_click_picks_one():
     (clicked,) = found_in(lines, (1300, 2300, 4700))
     assert_is(clicked, small)
     assert found_in(lines, (300, 300, 3000)) == []
+
+
+def test_a_given_point_without_a_centrosome_is_named_beside_one_that_has_it():
+    network = Network(aster_network([Aster(lines=300)]), MeasureParameters())
+    found, remarks = find_centrosomes(network, [np.array(Aster().centre_nm), np.full(3, 9000.0)], silent)
+    assert len(found) == 1
+    assert "1 of the 2 points" in remarks[0]
+
+
+def test_lines_that_all_lean_one_way_do_not_move_the_centre():
+    rng, axes = np.random.default_rng(2), np.array([500, 600, 700])
+    rays = unit(rng.normal(size=(1000, 3)))
+    starts = 3000 + rays * axes + rng.normal(0, 30, rays.shape)
+    headings = unit(rays + rng.normal([0, 0, 0.3], 0.1, rays.shape))
+    (centrosome,) = found_in(Lines.from_paths(np.stack([starts, starts + 1500 * headings], axis=1)))
+    assert_is(centrosome, Aster((3000, 3000, 3000), tuple(axes)))
 
 
 def test_one_section_admits_that_it_does_not_fix_the_third_axis():

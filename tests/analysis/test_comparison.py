@@ -63,3 +63,9 @@ def test_no_lines():
 def test_a_radius_must_be_positive():
     with pytest.raises(InputError, match="positive"):
         compare(Lines(), Lines(), 0)
+
+
+def test_the_neighbours_of_a_missed_line_are_no_pieces_of_it():
+    neighbours = (8, -300, 100), (-8, 400, 900)
+    result = compare(along_x(*neighbours), along_x((0, 0, 500), *neighbours))
+    assert (result.splits, result.merges, result.partners[1].tolist()) == (0, 0, [0, 1, 1])

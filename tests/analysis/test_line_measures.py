@@ -75,3 +75,10 @@ def test_lengths_agree_with_those_that_amira_stored(shared, name, stored):
     result = measure(lines, MeasureParameters(centrosome=True))
     assert result.tables["line_measures"].length_nm.to_numpy() == pytest.approx(lines.attributes[stored] / 10, rel=1e-3)
     assert result.summary["centrosome"] is None
+
+
+@pytest.mark.parametrize(("unjoined", "cut"), [(30, 30), (2, 0)])
+def test_ends_that_pile_up_between_two_sections_are_cut(unjoined, cut):
+    sections = Outline.box((0, 0, 0), (300, 2000, 2000)), Outline.box((310, 0, 0), (600, 2000, 2000))
+    paths = [[[100, 100 + 50 * k, 500], [290 if k < unjoined else 500, 100 + 50 * k, 900]] for k in range(35)]
+    assert measure(Lines.from_paths(paths, outlines=sections)).summary["cut_lines_length_nm"]["count"] == cut

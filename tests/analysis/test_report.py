@@ -90,3 +90,16 @@ def test_bad_requests_give_one_message_and_leave_the_input(mtcryo, tmp_path):
         assert (status, cause in error) == (2, True)
     assert source.read_bytes() == before
     assert not list(tmp_path.rglob("report.html"))
+
+
+def test_neither_another_commands_results_nor_a_persons_files_are_replaced(mtcryo, tmp_path):
+    source, out = tmp_path / "lines.csv", tmp_path / "out"
+    io.write_lines(source, Lines())
+    assert mtcryo("measure", source, "-o", out)[0] == 0
+    status, _, error = mtcryo("compare", source, source, "-o", out)
+    assert (status, "another folder" in error, (out / "line_measures.csv").exists()) == (2, True, True)
+
+    (tmp_path / "ends.csv").write_text("mine")
+    status, _, error = mtcryo("measure", source, "-o", tmp_path)
+    assert (status, "ends.csv" in error, (tmp_path / "ends.csv").read_text()) == (2, True, "mine")
+    assert not (tmp_path / "run.json").exists()

@@ -88,3 +88,11 @@ def test_amira_labels_give_fibres_and_poles_with_no_options(shared):
     poles = [[7059.242, 7268.501, 4403.458], [7061.499, -1711.278, 4402.799]]
     assert np.array(result.summary["spindle"]["poles_xyz_nm"]) == pytest.approx(np.array(poles), abs=0.01)
     assert fibres.mean_length_nm["Pole1_00"] == pytest.approx(4072.2, abs=1)
+
+
+def test_lines_that_leave_the_data_short_of_the_pole_are_counted_apart():
+    paths = [[[0, 50 * k, first], [0, 50 * k, 4000]] for k, first in enumerate((500, 500, 2500, 2500))]
+    cut = [[True, False], [False, False], [True, False], [False, True]]
+    lines = Lines.from_paths(paths, attributes={"label": ["a"] * 4}, end_attributes={"cut": cut})
+    fibre = measure(lines, poles_nm=POLES).tables["fibres"].iloc[0]
+    assert (fibre.share_reaching_pole, fibre.share_cut_before_pole) == (0.5, 0.25)

@@ -65,6 +65,8 @@ def test_a_range_on_a_plot_selects_lines_and_a_measure_colours_them(viewer, dock
     assert dock.measuring.colour.currentText() == "Length (nm)"
     (short_red, _, short_blue, _), *_, (long_red, _, long_blue, _) = document.colours
     assert short_blue > short_red and long_red > long_blue
+    assert dock.measuring.key.isVisible() and "1,476" in dock.measuring.key.text()  # the 99th percentile
+    assert viewer.dims.ndisplay == 3
 
     assert not dock.results.stale.isVisible()
     document.edit(document.lines.take([0, 2, 3]), "Delete")
@@ -95,6 +97,8 @@ def test_a_click_in_the_sample_gives_its_ellipsoid_in_3d(viewer, dock, press, ca
             viewer.layers["ellipsoid: centrosome lines"].vertices * UNIT_NM - truth.centre_nm, axis=1
         )
         assert (radii.min(), radii.max()) == pytest.approx((500 + growth, 800 + growth), abs=25)
+        counts = dock.measuring.measurements.tables["centrosome_counts"].set_index(["length_class", "growth_nm"])
+        assert f"{int(counts.crossing['all', growth]):,} crossing" in dock.measuring.counts.text()
     for index in range(dock.results.choice.count()):
         dock.results.choice.setCurrentIndex(index)
         assert dock.results.view.getAxis("bottom").labelText.endswith(")")
@@ -120,6 +124,7 @@ def test_missed_and_false_stretches_are_coloured_and_a_consensus_is_added(viewer
         press(dock.comparing.compare_button)
     assert len(viewer.layers) == 4
     assert "Missed: 50.0%" in dock.results.statements.text()
+    viewer.dims.ndisplay = 2
     fly_to(viewer, (0, 250, 500), 1500)
     assert [canvas.colour_at(place).argmax() for place in ((0, 0, 800), (0, 500, 500), (0, 0, 200))] == [2, 0, 1]
     press(dock.comparing.consensus_button)

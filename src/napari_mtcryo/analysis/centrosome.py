@@ -10,7 +10,6 @@ from napari_mtcryo.analysis.asters import FEWEST_LINES, Rays, aster_of_each, fin
 from napari_mtcryo.analysis.distributions import Mask
 from napari_mtcryo.analysis.ellipsoid import Ellipsoid, Fit, fit_ellipsoid, sphere_points
 from napari_mtcryo.analysis.network import Network
-from napari_mtcryo.analysis.region import Region
 from napari_mtcryo.analysis.track import Floats, Rows
 from napari_mtcryo.core.progress import Progress, Step
 
@@ -63,15 +62,18 @@ def find_centrosomes(
 ) -> tuple[list[Centrosome], list[str]]:
     """Return the centrosomes, the largest first, and statements on any place that looked like one but was not."""
     progress(Step("Looking for centrosomes", 0))
-    rng, rays, region = np.random.default_rng(network.parameters.seed), Rays.of(network.track), network.region
+    rng, rays = np.random.default_rng(network.parameters.seed), Rays.of(network.track)
     origins = find_asters(rays, [point * network.stretch for point in near_nm], rng)
-    if not origins or region is None:
-        return [], ["The lines radiate from a point but lie in one plane, so no ellipsoid fits."] * bool(origins)
+    if origins and network.region is None:
+        return [], ["The lines radiate from a point but lie in one plane, so no ellipsoid fits."]
     found: list[Centrosome] = []
     statements, number = [], 0
+    if lacking := max(len(near_nm) - len(origins), 0):
+        which = "the point" if len(near_nm) == 1 else f"{lacking} of the {len(near_nm)} points"
+        statements.append(f"Near {which} given, no more lines radiate than chance would have.")
     while number < len(origins):
         progress(Step("Fitting ellipsoids", 0.5 + 0.5 * number / len(origins)))
-        centrosome = _fitted(network, region, aster_of_each(rays, origins) == number, origins[number], rng)
+        centrosome = _fitted(network, rays, aster_of_each(rays, origins) == number, origins[number], rng)
         later = np.array(origins[number + 1 :]).reshape(-1, 3)
         if centrosome is None:
             place = xyz_text(origins[number] / network.stretch)
@@ -86,7 +88,7 @@ def find_centrosomes(
 
 
 def _fitted(
-    network: Network, region: Region, radiating: Mask, origin_nm: Floats, rng: np.random.Generator
+    network: Network, rays: Rays, radiating: Mask, origin_nm: Floats, rng: np.random.Generator
 ) -> Centrosome | None:
     """Fit the minus ends of the lines that radiate from a point, leaving out those that the edge of the data cut."""
     distances = np.linalg.norm(network.ends - origin_nm, axis=2)
@@ -94,8 +96,9 @@ def _fitted(
     rows = np.flatnonzero(radiating & ~network.cut[minus] & (minus[1] == distances.argmin(axis=1)))
     if len(rows) < FEWEST_LINES:
         return None
-    ends = network.ends[minus][rows]
-    fit = fit_ellipsoid(ends, origin_nm, region, rng)
+    ends, region = network.ends[minus][rows], network.region
+    assert region is not None
+    fit = fit_ellipsoid(ends, rays.headings[minus][rows], origin_nm, region, rng)
     if not _sound(fit, ends[fit.on_surface], origin_nm, int(radiating.sum())):
         return None
     covered = float(region.contains(fit.ellipsoid.surface(sphere_points(2000))).mean())
@@ -113,7 +116,7 @@ def _sound(fit: Fit, ends: Floats, origin_nm: Floats, radiating: int) -> bool:
     ellipsoid, offsets = fit.ellipsoid, ends - fit.ellipsoid.centre_nm
     radius = max(np.linalg.norm(offsets, axis=1).mean(), 25)
     return bool(
-        np.linalg.norm(offsets.mean(axis=0)) < 0.85 * radius
+        np.linalg.norm(offsets.mean(axis=0)) < 0.9 * radius
         and (fit.semi_axes_error_nm < 0.25 * ellipsoid.semi_axes_nm + 5).any()
         and np.linalg.norm(ellipsoid.centre_nm - origin_nm) < radius
     )

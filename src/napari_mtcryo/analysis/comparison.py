@@ -50,8 +50,8 @@ class Coverage:
         return stretches_as_lines(self.lines, self.index.track, self.unmatched)
 
     @cached_property
-    def partners(self) -> Rows:
-        """How many lines of the other set it takes to cover each line.
+    def needed(self) -> Rows:
+        """The lines of the other set that it takes to cover each line, as (pairs, 2): its row, and theirs.
 
         The line that covers most is taken first. A further one counts if it runs along a stretch not yet covered,
         so that neither a crossing line nor a duplicate does.
@@ -60,8 +60,9 @@ class Coverage:
         along = np.abs(cosine) > ALONG
         pieces, others = pieces.take(along), others[along]
         pair_ids, pair = np.unique(pieces.rows * (others.max(initial=0) + 1) + others, return_inverse=True)
-        pair_rows = np.zeros(len(pair_ids), np.int64)
-        pair_rows[pair] = pieces.rows
+        pairs = np.zeros((len(pair_ids), 2), np.int64)
+        pairs[pair] = np.c_[pieces.rows, others]
+        pair_rows = pairs[:, 0]
         least = np.minimum(3 * self.radius_nm, self.index.track.whole.length_nm / 2)[pair_rows]
         taken = np.zeros(len(pair_ids), bool)
         while True:
@@ -70,7 +71,7 @@ class Coverage:
             gain = np.bincount(pair, fresh, len(taken))
             useful = np.flatnonzero((gain > least) & ~taken)
             if not len(useful):
-                return np.bincount(pair_rows[taken], minlength=len(self.lines))
+                return pairs[taken]
             useful = useful[np.argsort(-gain[useful], kind="stable")]
             taken[useful[np.unique(pair_rows[useful], return_index=True)[1]]] = True
 
@@ -92,15 +93,26 @@ class Comparison:
         """The share of the found length that has no reference line within the radius."""
         return self.found.unmatched_share
 
+    @cached_property
+    def partners(self) -> tuple[Rows, Rows]:
+        """For each found line, and for each reference line: how many lines of the other set follow the same tube.
+
+        Each of the two must be needed to cover the other. So the neighbours of a missed line are no pieces of it.
+        """
+        found, reference = len(self.found.lines), len(self.reference.lines)
+        mutual = np.intersect1d(self.found.needed @ [reference, 1], self.reference.needed @ [1, reference])
+        ours, theirs = np.divmod(mutual, max(reference, 1))
+        return np.bincount(ours, minlength=found), np.bincount(theirs, minlength=reference)
+
     @property
     def splits(self) -> int:
         """How often a reference line passes from one found line to another."""
-        return int(np.maximum(self.reference.partners - 1, 0).sum())
+        return int(np.maximum(self.partners[1] - 1, 0).sum())
 
     @property
     def merges(self) -> int:
         """How often a found line passes from one reference line to another."""
-        return int(np.maximum(self.found.partners - 1, 0).sum())
+        return int(np.maximum(self.partners[0] - 1, 0).sum())
 
     @property
     def count_ratio(self) -> float:

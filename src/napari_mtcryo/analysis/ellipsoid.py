@@ -1,5 +1,6 @@
 """An ellipsoid that can grow, and its fit to scattered ends of which some are strays and some were never seen."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 from scipy.special import expit, ndtr
 
 from napari_mtcryo.analysis.distributions import Mask
+from napari_mtcryo.analysis.focus import Focus
 from napari_mtcryo.analysis.region import Region
 from napari_mtcryo.analysis.track import Floats
 from napari_mtcryo.core.geometry import unit
@@ -64,23 +66,33 @@ _WINDOW = 3.0  # ends further out than this many rough radii are not looked at
 _ROOT_HALF = np.sqrt(0.5)
 
 
-def fit_ellipsoid(ends: Floats, origin_nm: Floats, region: Region, rng: np.random.Generator) -> Fit:
+def fit_ellipsoid(ends: Floats, headings: Floats, origin_nm: Floats, region: Region, rng: np.random.Generator) -> Fit:
     """Fit ends that lie round `origin_nm`, by the likelihood of each one's distance along its ray from there.
 
     That distance is Gaussian about the surface, or for a stray uniform, and in both cases cut off where the ray
-    leaves the data. So a stack that holds only part of the surface does not flatten it.
+    leaves the data. So a stack that holds only part of the surface does not flatten it. A small part leaves the
+    centre open, and there the point that the lines' `headings` lead away from decides.
     """
-    some = ends[rng.permutation(len(ends))[:_MOST_ENDS]]
-    rough = _Rays(some[:600], origin_nm, region)
-    centre = rough.ellipsoid(rough.solve()[0]).centre_nm
-    rays = _Rays(some, centre if region.contains(centre[None])[0] else origin_nm, region)
-    values, covariance = rays.solve()
+    chosen = rng.permutation(len(ends))[:_MOST_ENDS]
+    some = ends[chosen]
+    seen = chosen[_Rays(some, origin_nm, region).usable]
+    focus = Focus.of(ends[seen], headings[seen], origin_nm)
+    rough = _Rays(some[:600], focus.point_nm, region)
+    centre = rough.ellipsoid(rough.solve(focus)[0]).centre_nm
+    rays = _Rays(some, centre if region.contains(centre[None])[0] else focus.point_nm, region)
+    values, covariance = rays.solve(focus)
     ellipsoid, scatter = rays.ellipsoid(values), rays.scale * _scatter(values)
     draws = [rays.ellipsoid(each) for each in rng.multivariate_normal(values, covariance, 100, method="eigh")]
     reaches = [np.linalg.norm(ellipsoid.directions @ each.directions.T * each.semi_axes_nm, axis=1) for each in draws]
     centres = [each.centre_nm for each in draws]
     near = np.abs(ellipsoid.growth_to(ends)) < 3 * scatter
     return Fit(ellipsoid, np.std(centres, axis=0), np.std(reaches, axis=0), scatter, near)
+
+
+def _with_slopes(function: Callable[[Floats], Floats], values: Floats) -> tuple[Floats, Floats]:
+    """Return a function's k results, and their slopes as (values, k)."""
+    here = function(values)
+    return here, np.array([function(values + step) - here for step in 1e-6 * np.eye(len(values))]) / 1e-6
 
 
 def _scatter(values: Floats) -> float:
@@ -117,7 +129,7 @@ class _Rays:
             usable = (distances <= _WINDOW) & self._traceable(rays, distances)
             if usable.sum() > third:
                 break
-        self.rays, self.distances = rays[usable], distances[usable]
+        self.usable, self.rays, self.distances = usable, rays[usable], distances[usable]
         self.first, self.last = self._edge(0.0), self._edge(_WINDOW)
         self.distances += 0.002 * (-1) ** np.arange(usable.sum())  # ends exactly on a surface have no likelihood
 
@@ -147,23 +159,25 @@ class _Rays:
         seen = share * (ndtr((self.last - surface) / scatter) - ndtr((self.first - surface) / scatter))
         return np.log((density + stray) / (seen + stray * (self.last - self.first + 1e-6)))
 
-    def solve(self) -> tuple[Floats, Floats]:
+    def solve(self, focus: Focus) -> tuple[Floats, Floats]:
         """Return the most probable values and their covariance."""
         from scipy.optimize import minimize
 
-        def scores(values: Floats) -> tuple[Floats, Floats]:
-            here = self.log_likelihoods(values)
-            return here, np.array([self.log_likelihoods(values + step) - here for step in 1e-6 * np.eye(11)]) / 1e-6
+        def off_focus(values: Floats) -> Floats:
+            return focus.deviations(self.ellipsoid(values).centre_nm)
 
         def cost(values: Floats) -> tuple[float, Floats]:
-            here, slopes = scores(values)
-            off = (values - self.MEAN) / self.SD
-            return (off @ off / 2 - here.sum()) / len(here), (off / self.SD - slopes.sum(axis=1)) / len(here)
+            here, slopes = _with_slopes(self.log_likelihoods, values)
+            away, turns = _with_slopes(off_focus, values)
+            off, (penalty, weight) = (values - self.MEAN) / self.SD, focus.penalty(away)
+            gradient = off / self.SD + weight * turns @ away - slopes.sum(axis=1)
+            return (off @ off / 2 + penalty - here.sum()) / len(here), gradient / len(here)
 
         bounds = np.c_[self.MEAN - 4 * self.SD, self.MEAN + 4 * self.SD]
         values = minimize(cost, self.MEAN, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-6}).x
-        slopes = scores(values)[1]
-        return values, np.linalg.inv(slopes @ slopes.T + np.diag(self.SD**-2))
+        slopes, (away, turns) = _with_slopes(self.log_likelihoods, values)[1], _with_slopes(off_focus, values)
+        precision = slopes @ slopes.T + focus.penalty(away)[1] * turns @ turns.T + np.diag(self.SD**-2)
+        return values, np.linalg.inv(precision)
 
     def ellipsoid(self, values: Floats) -> Ellipsoid:
         curvatures, vectors = _shape(values)

@@ -8,7 +8,7 @@ import pandas as pd
 from napari_mtcryo.analysis.comparison import Comparison, Coverage
 from napari_mtcryo.analysis.links import is_stitched, links_chapter
 from napari_mtcryo.analysis.proximity import SegmentIndex
-from napari_mtcryo.analysis.track import Floats, azimuth_and_elevation
+from napari_mtcryo.analysis.track import Floats, Rows, azimuth_and_elevation
 from napari_mtcryo.core.findings import Chapter, Plot, Spans
 from napari_mtcryo.core.progress import Progress, part, silent
 
@@ -80,10 +80,10 @@ def _by_direction(comparison: Comparison) -> Chapter:
     return Chapter("Direction", [], plots=plots, tables={"error_by_direction": table})
 
 
-def _line_table(coverage: Coverage, error: str, others: str) -> pd.DataFrame:
+def _line_table(coverage: Coverage, partners: Rows, error: str, others: str) -> pd.DataFrame:
     lines, wrong = coverage.lines, coverage.unmatched_nm
     return pd.DataFrame(
-        {"line": lines.ids, "length_nm": lines.lengths_nm, f"{error}_nm": wrong, f"{others}_lines": coverage.partners}
+        {"line": lines.ids, "length_nm": lines.lengths_nm, f"{error}_nm": wrong, f"{others}_lines": partners}
     )
 
 
@@ -108,8 +108,8 @@ def evaluate(comparison: Comparison, plots: bool = True, progress: Progress = si
     """Return the main figures, the scores of any links between sections, and with `plots` the errors in detail."""
     found, reference = comparison.found, comparison.reference
     tables = {
-        "found_line_errors": _line_table(found, "false", "reference"),
-        "reference_line_errors": _line_table(reference, "missed", "found"),
+        "found_line_errors": _line_table(found, comparison.partners[0], "false", "reference"),
+        "reference_line_errors": _line_table(reference, comparison.partners[1], "missed", "found"),
     }
     plots &= len(found.lines) + len(reference.lines) > 0
     details = [_by_radius(comparison, progress), _by_direction(comparison)] if plots else []

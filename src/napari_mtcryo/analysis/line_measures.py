@@ -70,7 +70,7 @@ def _edge_statement(network: Network) -> str:
         return "The lines have no outline and span no volume, so no end can be told to be cut."
     near = f"An end counts as cut within {network.parameters.edge_nm:g} nm of"
     if network.lines.outlines:
-        return f"{near} the edge of the sections' outlines."
+        return f"{near} the stack's edge, or of a section's face on which ends pile up."
     return f"The lines have no outline. {near} a face of their convex hull on which ends pile up."
 
 

@@ -12,6 +12,7 @@ from napari_mtcryo.core.outline import Outline
 from napari_mtcryo.core.stack_edges import at_edge, within
 
 _ROUNDING_NM = 0.01
+_BEYOND_NM = 1.0  # an end may lie this far past its section's face
 
 
 class Region(Protocol):
@@ -22,6 +23,14 @@ class Region(Protocol):
 
     def cuts(self, ends: Floats, margin_nm: float) -> Mask:
         """Say which of all the lines' ends, (n, 3), lie at the edge of the data."""
+
+
+def _piled_up(depths_nm: Floats, margin_nm: float) -> Mask:
+    """Say which ends lie on a face, given their depths below it. None do unless clearly more lie there than deeper."""
+    on_face = (depths_nm >= -_BEYOND_NM) & (depths_nm <= margin_nm + _ROUNDING_NM)
+    count = np.count_nonzero(on_face)
+    expected = np.count_nonzero((depths_nm > margin_nm + _ROUNDING_NM) & (depths_nm <= 3 * margin_nm)) / 2
+    return on_face & (count >= 8 and count > 1.5 * expected + 3 * np.sqrt(expected + 1))
 
 
 class Sections:
@@ -36,7 +45,11 @@ class Sections:
         return within(self.outlines, points)
 
     def cuts(self, ends: Floats, margin_nm: float) -> Mask:
-        return at_edge(self.outlines, ends, margin_nm)
+        """Ends that pile up on a face inside the stack are of lines that were not joined across it."""
+        cut, heights = at_edge(self.outlines, ends, margin_nm), ends[:, 0].copy()
+        for outline in self.outlines:
+            cut |= _piled_up(heights - outline.bottom_nm, margin_nm) | _piled_up(outline.top_nm - heights, margin_nm)
+        return cut
 
 
 class Hull:
@@ -61,11 +74,7 @@ class Hull:
         """Some ends lie on any hull. Only a face on which they pile up is taken for an edge of the data."""
         cut = np.zeros(len(ends), bool)
         for plane in self.planes[:300]:
-            depth = -(ends @ plane[:3] + plane[3])
-            on_face = depth <= margin_nm + _ROUNDING_NM
-            count, expected = on_face.sum(), np.count_nonzero(~on_face & (depth <= 3 * margin_nm)) / 2
-            if count >= 8 and count > 1.5 * expected + 3 * np.sqrt(expected + 1):
-                cut |= on_face
+            cut |= _piled_up(-(ends @ plane[:3] + plane[3]), margin_nm)
         return cut
 
 

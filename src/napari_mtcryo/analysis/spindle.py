@@ -42,6 +42,10 @@ class Spindle:
         self.pole = self._poles_of_lines(distances)
         self.minus = network.minus_end_towards(distances[everyone, self.pole])
         self.minus_to_pole_nm = distances[everyone, self.pole, self.minus]
+        self.minus_cut = network.cut[everyone, self.minus]
+        self.reaches = self.minus_to_pole_nm <= network.parameters.pole_reach_nm
+        self.may_reach = self.minus_cut & ~self.reaches
+        """The lines that leave the data before they come within reach of their pole."""
         along = (network.ends - self.poles[0]) @ self.axis
         self.minus_along_nm, self.plus_along_nm = along[everyone, self.minus], along[everyone, 1 - self.minus]
         self.spans = Spans(*network.track.spans((network.track.points - self.poles[0]) @ self.axis))
@@ -95,7 +99,8 @@ def _fibre_tables(spindle: Spindle, turns: Floats, rises: Floats, progress: Prog
                 "mean_length_nm": lengths.mean(),
                 "shortest_nm": lengths.min(),
                 "longest_nm": lengths.max(),
-                "share_reaching_pole": np.mean(spindle.minus_to_pole_nm[rows] <= network.parameters.pole_reach_nm),
+                "share_reaching_pole": spindle.reaches[rows].mean(),
+                "share_cut_before_pole": spindle.may_reach[rows].mean(),
                 **dict.fromkeys(["cross_section_nm2", "twist_deg", "twist_deg_per_um"], np.nan),
                 **shape,
                 "helicity_deg_per_um": float(_per_um(turns[rows].sum(), rises[rows].sum(), 200)),
@@ -122,7 +127,9 @@ def _axis_results(spindle: Spindle) -> tuple[list[Plot], pd.DataFrame]:
         title = f"{kind.capitalize()} ends" + ", without cut ones" * bool(cut.any())
         plots += histogram(f"{kind}_ends", title, _AXIS, along, groups=groups, edges=edges, marks=marks, noun="end")
     title, label = "Minus ends and their pole", "Distance from the pole (nm)"
-    plots += histogram("pole_distance", title, label, spindle.minus_to_pole_nm, groups=groups, start=0, marks=reach)
+    title += ", without cut ones" * bool(spindle.minus_cut.any())
+    distances = np.where(spindle.minus_cut, np.nan, spindle.minus_to_pole_nm)
+    plots += histogram("pole_distance", title, label, distances, groups=groups, start=0, marks=reach)
     tables = [
         pd.DataFrame(
             {"pole": k, "along_nm": levels, "relative_position": levels / spindle.length_nm, "lines": passing[name]}
@@ -154,18 +161,23 @@ def spindle_chapter(network: Network, poles_nm: Sequence[Floats], source: str, p
         why = "There are no lines." if len(poles_nm) else "No two poles were given or marked as Pole1 and Pole2."
         return Chapter("Spindle", [f"{why} The spindle was not measured."], {"spindle": None}), {}
     spindle, reach = Spindle(network, poles_nm), network.parameters.pole_reach_nm
-    reaching, (turns, rises) = spindle.minus_to_pole_nm <= reach, spindle.turning()
+    reaching, (turns, rises) = spindle.reaches, spindle.turning()
     from_poles = np.bincount(spindle.pole, minlength=2)
     statements = [
         f"The poles, {source}, lie {spindle.length_nm:,.0f} nm apart. Pole 1 has {counted(from_poles[0], 'line')} and "
         f"pole 2 has {from_poles[1]:,}; {reaching.mean():.0%} of all come within {reach:g} nm of their pole.",
         "Where no polarity is marked, the minus end is taken to be the one nearer the pole.",
     ]
+    if unknown := int(spindle.may_reach.sum()):
+        statements.insert(
+            1, f"The data's edge cuts {counted(unknown, 'line')} short of that, so more may come as near."
+        )
     summary = {
         "poles_xyz_nm": network.placed(spindle.poles),
         "pole_distance_nm": spindle.length_nm,
         "lines_from_poles": from_poles,
         "share_reaching_pole": reaching.mean(),
+        "share_cut_before_pole": spindle.may_reach.mean(),
         "fibres": len(spindle.fibres),
     }
     fibre = np.full(len(network), "", object)

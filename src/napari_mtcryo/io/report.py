@@ -17,16 +17,30 @@ from napari_mtcryo.core.findings import Chapter, summary_of
 from napari_mtcryo.core.headings import heading
 from napari_mtcryo.core.progress import Progress, Step, silent
 from napari_mtcryo.io.files import refuse_overwriting, replacing
-from napari_mtcryo.io.record import FORMAT_VERSION, record_path, write_json
+from napari_mtcryo.io.record import FORMAT_VERSION, write_json
 from napari_mtcryo.io.spreadsheet import as_text
 
 REPORT = "report.html"
+_RECORD = "run.json"
 
 
-def check_folder(folder: Path) -> None:
-    """Raise unless results can go into this folder. Call it before long work."""
+def check_folder(folder: Path, command: str) -> dict[str, Any]:
+    """Raise unless this command's results can go into the folder, and return the record of its earlier run there.
+
+    Call it before long work.
+    """
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, but the results need a folder. Choose another output.")
+    if not (folder / _RECORD).exists():
+        return {"format_version": FORMAT_VERSION, "command": command, "report_files": []}
+    with suppress(ValueError, KeyError, TypeError):
+        earlier = json.loads((folder / _RECORD).read_bytes())
+        if earlier["command"] == command:
+            return {**earlier, "report_files": [str(name) for name in earlier["report_files"]]}
+    raise InputError(
+        f"{folder} holds a {_RECORD} that `mtcryo {command}` did not write. Its results would be lost. "
+        "Choose another folder."
+    )
 
 
 def write_report(
@@ -40,11 +54,11 @@ def write_report(
     """Write everything or nothing, and return the report's path. `notices` are plain texts that open the report.
 
     Tables and plots that an earlier run's record lists, and that this run has not made, are removed: they would pass
-    for this run's.
+    for this run's. No file that it does not list is replaced.
     """
     from napari_mtcryo.io.plots import plot_svg  # matplotlib is slow to import
 
-    check_folder(folder)
+    earlier = check_folder(folder, record["command"])
     notices, inputs = list(notices), [Path(name) for name in record["inputs"]]
     plots = [plot for chapter in chapters for plot in chapter.plots]
     tables = {name: table for chapter in chapters for name, table in chapter.tables.items()}
@@ -61,24 +75,25 @@ def write_report(
     page = {"title": title, "chapters": chapters, "notices": notices, "images": images, "record": record}
     files[REPORT] = _html(page | {"inputs": [path.name for path in inputs]}).encode(errors="replace")
 
-    stale = [path for path in _earlier_files(folder) if path.relative_to(folder).as_posix() not in files]
-    for path in (*(folder / name for name in (*files, "run.json")), *stale):
+    listed = set(earlier["report_files"])
+    unmade, present = listed - set(files), [*folder.glob("*.csv"), *folder.glob("plots/*.svg")]
+    stale = [path for path in present if path.relative_to(folder).as_posix() in unmade]
+    for path in (*(folder / name for name in (*files, _RECORD)), *stale):
         refuse_overwriting(path, inputs)
+    for path in (folder / name for name in files if name not in listed):
+        if path.exists():
+            raise InputError(
+                f"{path} is not from an earlier report, and would be lost. Move it, or choose another folder."
+            )
+    # Claimed first, so that a run which is killed below does not take its own files for a person's.
+    write_json(folder / _RECORD, earlier | {"report_files": sorted(listed | set(files))})
     with ExitStack() as together:
         for name, content in files.items():
             together.enter_context(replacing(folder / name)).write_bytes(content)
     for path in stale:
         path.unlink(missing_ok=True)
-    write_json(record_path(folder), {**record, "report_files": sorted(files)})
+    write_json(folder / _RECORD, {**record, "report_files": sorted(files)})
     return folder / REPORT
-
-
-def _earlier_files(folder: Path) -> list[Path]:
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        listed = json.loads(record_path(folder).read_text(encoding="utf-8"))["report_files"]
-        present = [*folder.glob("*.csv"), *folder.glob("plots/*.svg")]
-        return [path for path in present if path.relative_to(folder).as_posix() in listed]
-    return []
 
 
 def _csv(table: pd.DataFrame) -> str:

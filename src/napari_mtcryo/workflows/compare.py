@@ -68,7 +68,7 @@ def compare_files(
 ) -> list[Chapter]:
     """Do as `judge` does, and with a folder write the report there."""
     if folder:
-        check_folder(folder)
+        check_folder(folder, "compare")
     inputs = [found, *references]
     tracings, names = _read(inputs, reading, progress)
     _, chapters = judge(tracings[0], tracings[1:], names[1:], parameters, bool(folder), part(progress, 0.1, 0.8))
@@ -91,7 +91,7 @@ def merge_files(
     for path in (output, record_path(output)):
         refuse_overwriting(path, paths)
     if folder:
-        check_folder(folder)
+        check_folder(folder, "compare")
     tracings, names = _read(paths, reading, progress)
     agreed = agree(tracings, names, parameters, part(progress, 0.1, 0.9))
     io.write_lines(output, agreed.lines, run_record("compare", paths, parameters))

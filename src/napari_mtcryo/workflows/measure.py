@@ -45,7 +45,7 @@ def measure_file(
     progress: Progress = silent,
 ) -> Measurements:
     """Read lines, measure them as `analysis.measure` does, and save the results."""
-    check_folder(folder)
+    check_folder(folder, "measure")
     progress(Step("Reading lines", 0))
     lines = read_lines(path, reading)
     result = measure(lines, parameters, centres_nm=centres_nm, poles_nm=poles_nm, progress=part(progress, 0.1, 0.75))

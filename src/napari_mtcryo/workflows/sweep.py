@@ -147,7 +147,7 @@ def sweep_file(
         raise InputError(f"{settings}: settings are written as TOML, so the name must end in .toml.")
     refuse_overwriting(settings, [tomogram, reference])
     if folder:
-        check_folder(folder)
+        check_folder(folder, "compare")
     reading = (reading or io.ReadOptions()).model_copy(update={"tomogram": tomogram})
     volume, lines = io.read_volume(tomogram, reading.voxel_size_nm), io.read_lines(reference, reading)
     try:

@@ -91,6 +91,7 @@ class ComparingTab(Tab):
             title = f"{names[0]} compared with {', '.join(names[1:])}"
             save = evaluation_saver(chapters, title, files_of(*sources), parameters)
             self.results.show_chapters(chapters, save, sources[0])
+            self.show_whole()
             self.jobs.say("Missed stretches are blue, and false ones orange.")
 
         self.jobs.start(work, done)

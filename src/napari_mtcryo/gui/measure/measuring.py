@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from napari.layers import Image
 from numpy.typing import NDArray
 from qtpy.QtWidgets import QCheckBox, QPushButton, QSpinBox
 
@@ -16,9 +15,10 @@ from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.progress import Progress
 from napari_mtcryo.gui.dock import Dock, LayerChoice, folded
 from napari_mtcryo.gui.form import ParameterForm
-from napari_mtcryo.gui.lines import Click, colours_for, on_click
+from napari_mtcryo.gui.lines import Click, on_click
 from napari_mtcryo.gui.lines.colours import GREY
-from napari_mtcryo.gui.measure.results import Results, Source, narrow_choice
+from napari_mtcryo.gui.measure.colour_key import ColourKey
+from napari_mtcryo.gui.measure.results import Results, Source, narrow_choice, plain_label
 from napari_mtcryo.gui.measure.tab import Tab, files_of, source_of
 
 if TYPE_CHECKING:
@@ -38,6 +38,18 @@ def clicked_position(click: Click, lines: Lines) -> NDArray[np.float64]:
     return click.position_nm + np.median(depths[nearest]) * click.scene.ahead
 
 
+def _counts_text(result: "Measurements", growth_nm: float) -> str:
+    """Say how many lines lie inside, cross and lie outside each ellipsoid, at the step nearest to this growth."""
+    counts = result.tables["centrosome_counts"].query("length_class == 'all'")
+    steps = counts.loc[(counts.growth_nm - growth_nm).abs().groupby(counts.centrosome).idxmin()]
+    return "\n".join(
+        f"{step.centrosome}: " * (len(steps) > 1)
+        + f"{step.inside:,} inside, {step.crossing:,} crossing, {step.outside:,} outside"
+        + f" at {step.growth_nm:g} nm" * (step.growth_nm != growth_nm)
+        for step in steps.itertuples()
+    )
+
+
 class MeasuringTab(Tab):
     def __init__(self, dock: Dock, lines: LayerChoice, results: Results) -> None:
         super().__init__(dock, lines, results)
@@ -52,13 +64,16 @@ class MeasuringTab(Tab):
         self.colour = narrow_choice("Colour the lines by a measure, from blue (low) to red (high).")
         self.growth = QSpinBox(minimum=-20_000, maximum=20_000, singleStep=100, suffix=" nm")
         self.growth.setToolTip("Add this to each semi-axis of the ellipsoid that is shown.")
+        self.key, self.counts = ColourKey(), plain_label()
         self.form.addRow(self.centrosome)
         self.add_buttons(self.centre_button, self.poles_button, self.clear_button)
         self.form.addRow(folded("Options", self.options))
         self.form.addRow(self.measure_button)
         self.form.addRow("Colour by", self.colour)
+        self.form.addRow(self.key)
         self.form.addRow("Grow ellipsoid", self.growth)
-        for widget in (self.colour, self.growth):
+        self.form.addRow(self.counts)
+        for widget in (self.colour, self.key, self.growth, self.counts):
             self.form.setRowVisible(widget, False)
         self.colour.activated.connect(self._recolour)
         self.growth.valueChanged.connect(self._grow)
@@ -122,23 +137,25 @@ class MeasuringTab(Tab):
         for column in result.tables["line_measures"]:
             self.colour.addItem(heading(column), column)
         self.colour.setCurrentText(chosen)
+        self.form.setRowVisible(self.key, False)
         if self.colour.currentIndex() > 0:
             self._recolour()
         self.form.setRowVisible(self.colour, True)
-        self.form.setRowVisible(self.growth, bool(result.centrosomes))
+        for widget in (self.growth, self.counts):
+            self.form.setRowVisible(widget, bool(result.centrosomes))
         self.overlays.remove(layer, "ellipsoid", "minus ends")
         if result.centrosomes:
             ends = np.concatenate([centrosome.minus_ends_nm for centrosome in result.centrosomes])
             self.overlays.points(layer, "minus ends", ends, 30, "white")
+            self.growth.setSingleStep(max(round(result.parameters.shell_nm), 1))
             self.growth.setValue(0)
             self._grow()
-            # A large tomogram would have to be read whole to be shown in 3D.
-            if not any(isinstance(each, Image) and each.visible for each in self.viewer.layers):
-                self.viewer.dims.ndisplay = 3
+        self.show_whole()
 
     def _grow(self) -> None:
         if self.measurements and self.measurements.centrosomes:
             self.overlays.ellipsoids(self._layer, self.measurements.centrosomes, self.growth.value())
+            self.counts.setText(_counts_text(self.measurements, self.growth.value()))
 
     def _recolour(self) -> None:
         assert self.measurements is not None
@@ -146,12 +163,9 @@ class MeasuringTab(Tab):
             self.measurements.tables["line_measures"].set_index("line", drop=False),
             self.colour.currentData(),
         )
+        self.form.setRowVisible(self.key, column != "line")
         if column == "line":
             self._source.document.colour_by(None)
             return
-        values = table[column].to_numpy()
-        known = values[np.isfinite(values)] if values.dtype.kind == "f" else np.zeros(0)
-        limits = tuple(np.percentile(known, [1, 99])) if len(known) else None
-        colours = np.vstack([colours_for(values, limits), GREY])  # lines drawn since have no value
+        colours = np.vstack([self.key.colours(table[column].to_numpy()), GREY])  # lines drawn since have no value
         self._source.document.colour_by(lambda document: colours[table.index.get_indexer(document.lines.ids)])
-        self.jobs.say(f"{heading(column)}: blue is {limits[0]:.4g} and red is {limits[1]:.4g}." if limits else "")

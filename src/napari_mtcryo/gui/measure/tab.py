@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from napari.layers import Image
 from qtpy.QtWidgets import QFormLayout, QHBoxLayout, QWidget
 
 from napari_mtcryo.core.errors import InputError
@@ -35,6 +36,11 @@ class Tab(QWidget):
         self.viewer, self.jobs, self.overlays = dock.viewer, dock.jobs, Overlays(dock.viewer)
         self.form = QFormLayout(self)
         self.form.setContentsMargins(2, 6, 2, 2)
+
+    def show_whole(self) -> None:
+        """Turn to 3D, unless an image is showing: a large tomogram would have to be read whole for that."""
+        if not any(isinstance(each, Image) and each.visible for each in self.viewer.layers):
+            self.viewer.dims.ndisplay = 3
 
     def add_buttons(self, *buttons: QWidget) -> None:
         row = QHBoxLayout()
