@@ -68,13 +68,21 @@ def absorb(lines: Lines, path_nm: ArrayLike) -> Absorbed:
 
 
 def _near(lines: Lines, path: NDArray[np.float64]) -> list[int]:
-    """Return the lines whose boxes reach the path's."""
+    """Return the lines that may come within joining distance of a path."""
     if not len(lines):
         return []
     points, offsets = lines.packed
     low, high = (bound.reduceat(points, offsets[:-1]) for bound in (np.minimum, np.maximum))
     touching = (low <= path.max(axis=0) + _JOIN_NM) & (high >= path.min(axis=0) - _JOIN_NM)
-    return lines.ids[touching.all(axis=1)].tolist()
+    boxed = lines.take(touching.all(axis=1))
+    if not len(boxed):
+        return []
+    points, offsets = boxed.packed
+    steps = np.linalg.norm(np.diff(points, axis=0, append=points[-1:]), axis=1)
+    steps[offsets[1:] - 1] = 0
+    reaches = _JOIN_NM + STEP_NM + np.maximum.reduceat(steps, offsets[:-1]) / 2
+    distances = KDTree(resample(path, STEP_NM)).query(points, distance_upper_bound=reaches.max())[0]
+    return boxed.ids[np.minimum.reduceat(distances, offsets[:-1]) <= reaches].tolist()
 
 
 def _continued(lines: Lines, candidates: list[int], line: Line, end: int) -> tuple[int, int] | None:

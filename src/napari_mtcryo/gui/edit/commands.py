@@ -17,21 +17,14 @@ STEP_NM = 10.0
 _BATCH = 300
 
 
-def undo(editor: Editor) -> str:
-    """Return the name of the step that was undone."""
-    name = editor.document.history.undo_name if editor.document else ""
-    editor.jobs.say(f"Undone: {name}." if name else "There is nothing to undo.")
-    if editor.document:
-        editor.document.undo()
-    return name
-
-
-def redo(editor: Editor) -> str:
-    """Return the name of the step that was redone."""
-    name = editor.document.history.redo_name if editor.document else ""
-    editor.jobs.say(f"Redone: {name}." if name else "There is nothing to redo.")
-    if editor.document:
-        editor.document.redo()
+def step_history(editor: Editor, back: bool) -> str:
+    """Undo or redo, and return the step's name."""
+    name = ""
+    if document := editor.document:
+        name = document.history.undo_name if back else document.history.redo_name
+        document.undo() if back else document.redo()
+    verb, done = ("undo", "Undone") if back else ("redo", "Redone")
+    editor.jobs.say(f"{done}: {name}." if name else f"There is nothing to {verb}.")
     return name
 
 

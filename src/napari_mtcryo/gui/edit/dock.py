@@ -86,7 +86,7 @@ class EditDock(Dock):
         self.controls.show_tool(self.editor.tool)
 
     def step_history(self, back: bool) -> None:
-        self.reviewing.undone(commands.undo(self.editor) if back else commands.redo(self.editor))
+        self.reviewing.undone(commands.step_history(self.editor, back))
 
     def review(self) -> None:
         self.tabs.setCurrentWidget(self.reviewing.parentWidget())

@@ -158,7 +158,11 @@ class Editor(QObject):
         document.edit(lines, name, select)
 
     def edit_in_background(
-        self, name: str, change: Callable[[Lines, Progress], tuple[Lines, list[int] | None]], nothing: str = ""
+        self,
+        name: str,
+        change: Callable[[Lines, Progress], tuple[Lines, list[int] | None]],
+        nothing: str = "",
+        pointer_nm: ArrayLike | None = None,
     ) -> None:
         """Make a change that takes long. It returns the lines and what to select.
 
@@ -170,11 +174,11 @@ class Editor(QObject):
             if self.document is not document:
                 return
             if document and document.lines is not before:
-                self.edit_in_background(name, change, nothing)
+                self.edit_in_background(name, change, nothing, pointer_nm)
             elif result[0] is before:
                 self.jobs.say(nothing or f"{name}: that changes nothing.")
             else:
-                self.edit(name, lambda _: result[0], result[1])
+                self.edit(name, lambda _: result[0], result[1], pointer_nm)
 
         self.jobs.start(lambda progress: change(before, progress), done)
 

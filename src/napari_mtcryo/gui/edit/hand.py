@@ -41,7 +41,7 @@ class Hand(QObject):
         self.shapes = Shapes(name="In hand", edge_color="yellow", edge_width=0.3, **common)
         dots = {"border_width": 0, "projection_mode": "none", **common}
         self.handles = Points(name="Handles", face_color="yellow", size=0.4, canvas_size_limits=(5, 9), **dots)
-        rings = dots | {"face_color": "transparent", "border_color": "cyan", "border_width": 0.12}
+        rings = dots | {"face_color": "transparent", "border_color": "cyan", "border_width": 0.07}
         self.notes = Points(name="Notes", canvas_size_limits=(3, 40), **rings)
         self.notes.text.color, self.notes.text.size, self.notes.text.anchor = "cyan", 8, "upper_left"
         self._later = QTimer(self, singleShot=True, interval=0)

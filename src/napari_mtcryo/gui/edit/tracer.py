@@ -34,8 +34,7 @@ def trace_seed(editor: Editor, seed_nm: Path) -> None:
         lines, ids = editing.absorb(lines, path)
         return lines, list(ids)
 
-    editor.point_at(seed_nm)
-    editor.edit_in_background("Trace from a seed", change, "That tube has a line already.")
+    editor.edit_in_background("Trace from a seed", change, "That tube has a line already.", seed_nm)
 
 
 def trace_on(editor: Editor) -> None:
