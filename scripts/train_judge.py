@@ -120,7 +120,8 @@ def example(seed: int) -> dict[str, np.ndarray]:
     batches = proposals(field, field.seed_threshold, np.zeros_like(field.score.data))
     strands = Strands.of([path for batch, _ in batches for path in batch.paths])
     first = pieces.apart(field, pieces.stretches(field, pieces.judged(field, strands), level=-1.5))
-    again = linked(first.strands, tube.ring_nm).extended(pieces.REACH_IN_RINGS * tube.ring_nm)
+    chains, alone = linked(first.strands, tube.ring_nm)
+    again = Strands.of(chains.paths + first.strands.take(alone).paths).extended(pieces.REACH_IN_RINGS * tube.ring_nm)
     strands = centring.within_bounds(field, centring.centred(field, Strands.of(strands.paths + again.paths)))
 
     axes = centring.frames(field, strands)

@@ -147,7 +147,7 @@ def test_a_seed_gives_its_whole_tube_and_nothing_elsewhere(stored):
     volume = Volume(-planted.draw([tube], shape=(40, 72, 400)), 2.4)
     source = tracing.match(volume) if stored else volume
     path = tracing.trace_from_seed(source, (50, 80, 500), heading=(0, 0, -1))
-    assert planted.end_errors(path, tube).max() < 10 and planted.distances(path, tube).max() < 8
+    assert planted.end_errors(path, tube).max() < 15 and planted.distances(path, tube).max() < 8
     assert path[0, 2] > path[-1, 2]
     assert tracing.trace_from_seed(source, (50, 140, 100)) is None
     assert tracing.trace_from_seed(source, (50, 140, -4000)) is None

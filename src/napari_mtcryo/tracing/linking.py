@@ -1,6 +1,7 @@
 """Join pieces whose ends continue each other, across a faint stretch or round a kink."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import cKDTree
 
@@ -30,16 +31,17 @@ def _candidates(strands: Strands, ring_nm: float) -> Ints:
     return pairs[possible[np.lexsort((a[possible], b[possible], cost[possible]))]]
 
 
-def linked(strands: Strands, ring_nm: float) -> Strands:
-    """Return the chains of strands. A link is a straight stretch, for the judge to look at."""
+def linked(strands: Strands, ring_nm: float) -> tuple[Strands, NDArray[np.bool_]]:
+    """Return the chains of two or more strands, and which strands are in none. A link is a straight stretch."""
     if len(strands) < 2:
-        return strands
+        return Strands.of([]), np.ones(len(strands), bool)
     partner, chains = np.full(2 * len(strands), -1), DisjointSet(range(len(strands)))
     for a, b in _candidates(strands, ring_nm).tolist():
         if partner[a] < 0 and partner[b] < 0 and chains.merge(a // 2, b // 2):
             partner[a], partner[b] = b, a
     paths, result, finished = strands.paths, [], set()
-    for end in np.flatnonzero(partner < 0).tolist():
+    alone = (partner.reshape(-1, 2) < 0).all(axis=1)
+    for end in np.flatnonzero((partner < 0) & ~alone.repeat(2)).tolist():
         parts: list[Floats] = []
         while end >= 0 and end not in finished:
             path = paths[end // 2][:: -1 if end % 2 else 1]
@@ -49,4 +51,4 @@ def linked(strands: Strands, ring_nm: float) -> Strands:
             end = partner[end ^ 1]
         if parts:
             result.append(np.concatenate(parts))
-    return Strands.of(result)
+    return Strands.of(result), alone

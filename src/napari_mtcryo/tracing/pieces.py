@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial import cKDTree
 
 from napari_mtcryo.tracing.centring import centred, node_step, smoothed, within_bounds
@@ -17,6 +18,7 @@ BRIDGE = 60.0
 """The summed log-odds against a gap, over its nodes, that two good stretches can bridge."""
 REACH_IN_RINGS = 6.0
 _MOST_ROUNDS = 5
+_USUAL_SHARE = 0.1  # of the proposed length that is tube: the least for which the judge needs no correction
 _SURE = 3.0  # neighbouring nodes share their evidence, so no node counts for more than this
 
 
@@ -34,6 +36,9 @@ class Pieces(NamedTuple):
     @property
     def confidence(self) -> Floats:
         return self.strands.means(1 / (1 + np.exp(-self.odds.clip(-30, 30))))
+
+    def take(self, keep: NDArray[np.bool_]) -> "Pieces":
+        return Pieces(self.strands.take(keep), self.odds[keep[self.strands.owner]])
 
     def between(self, spans: Floats, field: Field) -> "Pieces":
         """Return the stretches between pairs of fractional nodes, but for those shorter than a tube is wide."""
@@ -99,8 +104,8 @@ def grown(field: Field, strands: Strands) -> Pieces:
         pieces = stretches(field, judged(field, strands.extended(reach)))
         strands = pieces.strands
         gained = (tips.query(strands.points[strands.ends])[0] > reach / 2).any(axis=1)
-        finished.append(Pieces(strands.take(~gained), pieces.odds[~gained[strands.owner]]))
-        strands, odds = strands.take(gained), pieces.odds[gained[strands.owner]]
+        finished.append(pieces.take(~gained))
+        strands, odds = pieces.take(gained)
         if not len(strands):
             break
     return Pieces.joined([*finished, Pieces(strands, odds)])
@@ -122,3 +127,9 @@ def apart(field: Field, pieces: Pieces) -> Pieces:
     doubtful = (pieces.confidence < 0.9)[strands.owner[loser]]
     margin[loser[doubtful | (distance < 0.85 * field.tube.ring_nm)]] = -1
     return pieces.between(strands.runs(margin), field)
+
+
+def discounted(pieces: Pieces, proposed_nm: float) -> Pieces:
+    """Lower the odds where hardly any proposal was a tube. The judge was trained where many are, and expects as much."""
+    share = pieces.confidence @ pieces.strands.lengths / max(proposed_nm, 1.0)
+    return Pieces(pieces.strands, pieces.odds + np.log(np.clip(share / _USUAL_SHARE, 0.05, 1)))

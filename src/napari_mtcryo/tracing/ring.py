@@ -73,9 +73,11 @@ def respond(
             )
         piece, block = data[tile.outer], xp.zeros(shape, np.float32)
         block[tuple(map(slice, piece.shape))] = xp.asarray(piece)
-        transformed = device.fft.rfftn(block)
-        transformed *= kernels[0]
-        return to_bytes(device.fft.irfftn(transformed, shape, overwrite_x=True), device)[tile.inner]
+        block = device.fft.rfftn(block)
+        block *= kernels[0]
+        for axis in (0, 1):  # in place, and leaving out the halo as soon as that is possible
+            block = device.fft.ifft(block, axis=axis, overwrite_x=True)[(slice(None),) * axis + (tile.inner[axis],)]
+        return to_bytes(device.fft.irfft(block, shape[2]), device)[:, :, tile.inner[2]]
 
     for tile, block in budget.tiled(work, blocks, "Filtering", progress):
         response[tile.core] = block

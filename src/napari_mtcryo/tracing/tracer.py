@@ -17,7 +17,7 @@ from napari_mtcryo.tracing import device
 from napari_mtcryo.tracing.field import Field, field_of, scene_of
 from napari_mtcryo.tracing.linking import linked
 from napari_mtcryo.tracing.parameters import TraceParameters
-from napari_mtcryo.tracing.pieces import Pieces, apart, grown, judged, stretches
+from napari_mtcryo.tracing.pieces import Pieces, apart, discounted, grown, judged, stretches
 from napari_mtcryo.tracing.proposing import proposals
 from napari_mtcryo.tracing.strands import Floats, Strands
 from napari_mtcryo.tracing.survey import sighting, survey
@@ -134,15 +134,22 @@ def trace_field(
     """Trace in a stored field. Only `sensitivity`, `seed_threshold` and `shortest_nm` still have an effect."""
     budget, ring = Budget(device.cpu(), parameters.memory_gb, parameters.threads), field.tube.ring_nm
     batches = proposals(field, _seed_threshold(field, parameters), budget.array(field.score.shape, np.uint8))
-    found = []
-    for pieces, share in budget.stream(lambda batch: (stretches(field, judged(field, batch[0])), batch[1]), batches):
+    found, proposed_nm = [], 0.0
+    for pieces, rough, share in budget.stream(
+        lambda batch: (stretches(field, judged(field, batch[0])), *batch), batches
+    ):
         found.append(pieces)
+        proposed_nm += rough.lengths.sum()
         progress(Step("Following lines", 0.7 * share))
     pieces = apart(field, Pieces.joined(found))
-    for start in (0.7, 0.85):  # lines that have grown may now be linked
-        chains = list(linked(pieces.strands, ring).batches(4000))
-        found = list(budget.each(partial(grown, field), chains, "Judging lines", part(progress, start, start + 0.15)))
-        pieces = apart(field, Pieces.joined(found))
+    chains, alone = linked(pieces.strands, ring)
+    everything = [*chains.batches(4000), *pieces.strands.take(alone).batches(4000)]
+    found = list(budget.each(partial(grown, field), everything, "Judging lines", part(progress, 0.7, 0.95)))
+    pieces = apart(field, Pieces.joined(found))
+    chains, alone = linked(pieces.strands, ring)  # lines that have grown may meet now
+    found = list(budget.stream(partial(grown, field), chains.batches(2000)))
+    pieces = discounted(apart(field, Pieces.joined([pieces.take(alone), *found])), proposed_nm)
+    progress(Step("Judging lines", 1.0))
     if mask is not None:
         pieces = pieces.between(pieces.strands.runs(np.where(_within(mask, pieces.strands.points), 1e-6, -1)), field)
     return Tracing(_as_lines(field, pieces, parameters.shortest_nm, mask), field, parameters)
