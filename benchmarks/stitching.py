@@ -67,7 +67,7 @@ def accuracy():
         rest = " | ".join(f"{count:.0f}" for count in counts[3:])
         print(f"| {name} | {counts[0] / counts[1]:.3f} | {counts[0] / counts[2]:.3f} | {rest} |", flush=True)
     band = np.digitize(given, [0.9, 0.99])
-    for k, name in enumerate(("0.6 to 0.9", "0.9 to 0.99", "above 0.99")):
+    for k, name in enumerate(("0.5 to 0.9", "0.9 to 0.99", "above 0.99")):
         mean, share = (np.array(each)[band == k].mean() for each in (given, right))
         print(f"probability {name}: {(band == k).sum()} links, mean {mean:.3f}, right {share:.3f}")
 

@@ -14,7 +14,7 @@ class StitchParameters(Parameters):
         le=5000,
         description="The thickness at which the sections were cut. Each is stretched back to it, to undo shrinkage.",
     )
-    least_probability: float = Field(0.6, ge=0, le=1, description="Links less probable than this are not made.")
+    least_probability: float = Field(0.5, ge=0, le=1, description="Links less probable than this are not made.")
     matcher: Literal["field", "weights"] = Field(
         "field", description="The Markov random field, or maximum-weight matching, which ignores neighbours."
     )
