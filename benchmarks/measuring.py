@@ -96,7 +96,7 @@ def main(counts: list[int]) -> None:
             reading, _ = run(READING, truth)
             for label, arguments in {
                 "measure --centrosome": ("measure", truth, "--centrosome", "-o", folder),
-                "compare -o": ("compare", found, truth, "-o", folder),
+                "compare -o": ("compare", found, truth, "-o", folder.with_name("errors")),
                 "compare --consensus": ("compare", found, truth, "--consensus", found.with_stem("both")),
             }.items():
                 seconds, gigabytes = run(COMMAND, *arguments)

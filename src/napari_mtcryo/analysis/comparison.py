@@ -153,11 +153,22 @@ class Comparison:
         }
 
 
-def compare(found: Lines, reference: Lines, radius_nm: float = RADIUS_NM, progress: Progress = silent) -> Comparison:
-    """Compare two tracings of the same data. Lengths are exact, however densely either is sampled."""
+def check_radius(radius_nm: float) -> None:
     if not 0 < radius_nm < np.inf:
         raise InputError(f"the search radius must be a positive number of nm, not {radius_nm}")
-    ours, theirs = SegmentIndex(Track(found.packed)), SegmentIndex(Track(reference.packed))
+
+
+def compare(found: Lines, reference: Lines, radius_nm: float = RADIUS_NM, progress: Progress = silent) -> Comparison:
+    """Compare two tracings of the same data. Lengths are exact, however densely either is sampled."""
+    check_radius(radius_nm)
+    return compare_indexed(found, reference, SegmentIndex(Track(reference.packed)), radius_nm, progress)
+
+
+def compare_indexed(
+    found: Lines, reference: Lines, theirs: SegmentIndex, radius_nm: float, progress: Progress
+) -> Comparison:
+    """Compare with a reference whose index, `theirs`, serves several tracings."""
+    ours = SegmentIndex(Track(found.packed))
     return Comparison(
         Coverage(found, ours, ours.overlaps(theirs, radius_nm, part(progress, 0, 0.5)), radius_nm),
         Coverage(reference, theirs, theirs.overlaps(ours, radius_nm, part(progress, 0.5, 1)), radius_nm),

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import cKDTree
 
-from napari_mtcryo.analysis.comparison import ALONG, compare
+from napari_mtcryo.analysis.comparison import ALONG, check_radius, compare_indexed
 from napari_mtcryo.analysis.distributions import Mask, counted
 from napari_mtcryo.analysis.parameters import RADIUS_NM
 from napari_mtcryo.analysis.proximity import Overlaps, SegmentIndex
@@ -96,10 +96,12 @@ def _judged(
 ) -> tuple[pd.DataFrame, Rows]:
     """Return each tracing's errors against the merged lines, and how many tracings hold half of each of those."""
     rows, votes = [], np.zeros(len(merged), np.int64)
+    index = SegmentIndex(Track(merged.packed))
     for k, tracing in enumerate(tracings):
-        result = compare(tracing, merged, radius_nm, part(progress, k / len(tracings), (k + 1) / len(tracings)))
+        share = part(progress, k / len(tracings), (k + 1) / len(tracings))
+        result = compare_indexed(tracing, merged, index, radius_nm, share)
         rows.append((len(tracing), result.missed, result.false, result.splits, result.merges))
-        votes += result.reference.unmatched_nm <= result.reference.index.track.whole.length_nm / 2
+        votes += result.reference.unmatched_nm <= index.track.whole.length_nm / 2
         del result  # before the next one is made
     return pd.DataFrame(rows, columns=["lines", "missed", "false", "splits", "merges"]), np.maximum(votes, 1)
 
@@ -116,6 +118,7 @@ def consensus(
         raise InputError(
             f"A consensus needs two tracings or more, and between 1 and {len(tracings)} to agree on a line."
         )
+    check_radius(radius_nm)
     names = names or [f"tracing {k + 1}" for k in range(len(tracings))]
     progress(Step("Merging the tracings", 0))
     pool = Track(Lines.from_paths([path for tracing in tracings for path in tracing.paths]).packed)

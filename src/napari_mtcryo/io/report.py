@@ -17,6 +17,7 @@ from napari_mtcryo.core.findings import Chapter, summary_of
 from napari_mtcryo.core.headings import heading
 from napari_mtcryo.core.progress import Progress, Step, silent
 from napari_mtcryo.io.files import refuse_overwriting, replacing
+from napari_mtcryo.io.plots import plot_svg
 from napari_mtcryo.io.record import FORMAT_VERSION, write_json
 from napari_mtcryo.io.spreadsheet import as_text
 
@@ -56,19 +57,17 @@ def write_report(
     Tables and plots that an earlier run's record lists, and that this run has not made, are removed: they would pass
     for this run's. No file that it does not list is replaced.
     """
-    from napari_mtcryo.io.plots import plot_svg  # matplotlib is slow to import
-
     earlier = check_folder(folder, record["command"])
     notices, inputs = list(notices), [Path(name) for name in record["inputs"]]
     plots = [plot for chapter in chapters for plot in chapter.plots]
     tables = {name: table for chapter in chapters for name, table in chapter.tables.items()}
     files, images = {}, {}
     for done, plot in enumerate(plots):
-        progress(Step("Drawing plots", 0.6 * done / len(plots)))
+        progress(Step("Drawing plots", 0.1 * done / len(plots)))
         files[f"plots/{plot.name}.svg"] = svg = plot_svg(plot)
         images[plot.name] = "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
     for done, (name, table) in enumerate(tables.items()):
-        progress(Step("Writing tables", 0.6 + 0.4 * done / len(tables)))
+        progress(Step("Writing tables", 0.1 + 0.9 * done / len(tables)))
         files[f"{name}.csv"] = _csv(table).encode()
     summary = {"format_version": FORMAT_VERSION, **summary_of(chapters), "notices": notices}
     files["summary.json"] = (json.dumps(summary, indent=1, ensure_ascii=False) + "\n").encode()

@@ -123,6 +123,7 @@ class MeasuringTab(Tab):
         )
 
     def _show(self, result: "Measurements", layer: Any, source: Source) -> None:
+        newly_fitted = result.centrosomes and not (self.measurements and self.measurements.centrosomes)
         self.measurements, self._layer, self._source = result, layer, source
         name, inputs = layer.name, files_of(source)
 
@@ -132,6 +133,8 @@ class MeasuringTab(Tab):
             return save_measurements(result, folder, name, inputs, progress=progress)
 
         self.results.show_chapters(result.chapters, save, source)
+        if newly_fitted:
+            self.results.choice.setCurrentText(result.chapters[1].plots[0].title)
         chosen = self.colour.currentText()
         self.colour.clear()
         for column in result.tables["line_measures"]:

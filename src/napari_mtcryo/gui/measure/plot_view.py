@@ -1,5 +1,6 @@
 """One plot, on which a range can be picked by dragging."""
 
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -59,15 +60,16 @@ class PlotView(pg.PlotWidget):
             fill = {"fillLevel": 0, "brush": shade} if plot.is_histogram and np.isfinite(y).all() else {}
             self.plotItem.plot(x, y, pen=pen, name=name, connect="finite", antialias=True, **fill)
         dashes = pg.mkPen(_TEXT, style=Qt.PenStyle.DashLine)
-        for name, at in plot.marks.items():
-            label = {"position": 0.5, "color": _TEXT, "rotateAxis": (1, 0), "anchor": (0.5, 1)}
+        for (name, at), side in zip(plot.marks.items(), cycle((1, 0))):  # labels of close marks face away
+            label = {"position": 0.5, "color": _TEXT, "rotateAxis": (1, 0), "anchors": [(0.5, side)] * 2}
             self.addItem(pg.InfiniteLine(at, pen=dashes, label=name, labelOpts=label))
         self._legend.setVisible(len(plot.series) > 1)
         for side, text in (("bottom", plot.x_label), ("left", plot.y_label)):
             self.setLabel(side, text, color=_TEXT)
             self.getAxis(side).resizeEvent()  # only this centres a new label
         top = max(np.nan_to_num(values).max() for values in plot.series.values())
-        self.setRange(xRange=(plot.x[0], plot.x[-1]), yRange=(0, 1.1 * top or 1), padding=0.02)
+        room = 1.1 + 0.15 * len(plot.series) * (len(plot.series) > 1)  # for the legend
+        self.setRange(xRange=(plot.x[0], plot.x[-1]), yRange=(0, room * top or 1), padding=0.02)
         self._range.hide()
         self.addItem(self._range, ignoreBounds=True)
 

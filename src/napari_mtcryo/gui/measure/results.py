@@ -16,6 +16,7 @@ from napari_mtcryo.gui.dock import Dock
 from napari_mtcryo.gui.lines import Document
 from napari_mtcryo.gui.measure.plot_view import PlotView
 from napari_mtcryo.io.files import replacing
+from napari_mtcryo.io.plots import plot_svg
 
 Save = Callable[[Path, Progress], Path]
 """Writes a report into a folder, off the main thread, and returns its path."""
@@ -45,6 +46,7 @@ class Results(QWidget):
     def __init__(self, dock: Dock) -> None:
         super().__init__(visible=False)
         self._dock = dock
+        self._chapters: Sequence[Chapter] = ()
         self._plots: list[Plot] = []
         self._source: Source | None = None
         self.stale = plain_label("The lines have changed since. These results are of the earlier ones.")
@@ -75,14 +77,20 @@ class Results(QWidget):
             source.document.changed.connect(self._check_source)
         self._save, self._source, shown_before = save, source, self.choice.currentText()
         self.choice.clear()
+        self._chapters = chapters
         self._plots = [plot for chapter in chapters for plot in chapter.plots]
         self.choice.addItems([plot.title for plot in self._plots])
         self.choice.setCurrentText(shown_before)
         for widget in (self.choice, self.view, self.caption, self.plot_button):
             widget.setVisible(bool(self._plots))
-        self.statements.setText("\n\n".join(" ".join(chapter.statements) for chapter in chapters))
+        self._show_statements()
         self._check_source()
         self.show()
+
+    def _show_statements(self) -> None:
+        """Those that belong to the plot come first, where they are in sight."""
+        chapters = sorted(self._chapters, key=lambda chapter: not (chapter.plots and self.plot in chapter.plots))
+        self.statements.setText("\n\n".join(" ".join(chapter.statements) for chapter in chapters))
 
     def _check_source(self) -> None:
         self.stale.setVisible(self._source is not None and self._source.document.lines is not self._source.lines)
@@ -92,6 +100,7 @@ class Results(QWidget):
             self.view.show_plot(self.plot)
             hint = "Drag across the plot to select lines." * bool(self.plot.spans and self._source)
             self.caption.setText(f"{self.plot.caption} {hint}".strip())
+            self._show_statements()
 
     def _pick(self, low: float, high: float) -> None:
         if self._source and self.plot.spans:
@@ -112,8 +121,6 @@ class Results(QWidget):
         QDesktopServices.openUrl(QUrl.fromLocalFile(str(path.resolve())))
 
     def _save_plot(self) -> None:
-        from napari_mtcryo.io.plots import plot_svg
-
         if name := QFileDialog.getSaveFileName(self, "Save the plot", f"{self.plot.name}.svg", "SVG (*.svg)")[0]:
             with replacing(Path(name)) as temporary:
                 temporary.write_bytes(plot_svg(self.plot))

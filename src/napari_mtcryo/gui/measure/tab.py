@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from napari.layers import Image
-from qtpy.QtWidgets import QFormLayout, QHBoxLayout, QWidget
+from qtpy.QtWidgets import QFormLayout, QHBoxLayout, QSizePolicy, QWidget
 
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.gui.dock import Dock, LayerChoice
@@ -34,6 +34,7 @@ class Tab(QWidget):
         super().__init__()
         self.dock, self.lines, self.results = dock, lines, results
         self.viewer, self.jobs, self.overlays = dock.viewer, dock.jobs, Overlays(dock.viewer)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         self.form = QFormLayout(self)
         self.form.setContentsMargins(2, 6, 2, 2)
 
