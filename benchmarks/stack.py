@@ -23,16 +23,23 @@ app = App()
 
 @app.command
 def make(folder: Path, sections: int = 20) -> None:
-    """Write sections of 2000 x 2000 x 200 voxels of 1.2 nm, through one network of about 600 lines each."""
+    """Write sections of 2000 x 2000 x 200 voxels of 1.2 nm: one cut network, drawn into simulated cytoplasm."""
     from napari_mtcryo import simulate
+    from napari_mtcryo.simulate.phantom import Canvas
+    from napari_mtcryo.simulate.sections import Series, serial_sections
 
-    spec = simulate.stack.SECTION.model_copy(
-        update={"shape": (100, 1000, 1000), "tubes": 330, "vesicles": 20, "beads": 30, "tilt_step_deg": 3.0}
-    )
+    patch = simulate.tomogram(simulate.Specimen(shape=(100, 250, 250), tubes=0, sheets=0))[0].data
+    cytoplasm = np.pad(patch, [(0, 0), (0, 750), (0, 750)], "symmetric")
+    series = Series(sections=sections, tubes=500, width_nm=2600, thickness_nm=250, jitter_nm=0.5, short_nm=1, false=0)
     (folder / "tomograms").mkdir(parents=True, exist_ok=True)
-    for k, (volume, _) in enumerate(simulate.serial_tomograms(sections, spec)):
+    for k, lines in enumerate(serial_sections(series).sections):
+        canvas, points = Canvas(cytoplasm.shape, 2.4), lines.packed.points
+        shift = np.r_[2 - points[:, 0].min(), 1200 - np.median(points[:, 1:], axis=0)]
+        for path in lines.paths:
+            canvas.tube(path + shift, 6, 10.5, 45.0)
+        data = np.clip(cytoplasm - canvas.grid, -127, 127).astype(np.int8)
         with mrcfile.new_mmap(folder / "tomograms" / f"s{k + 1}.mrc", (200, 2000, 2000), 0, overwrite=True) as file:
-            for z, plane in enumerate(volume.data):
+            for z, plane in enumerate(data):
                 file.data[2 * z : 2 * z + 2] = np.repeat(np.repeat(plane, 2, 0), 2, 1)
             file.voxel_size, file.header.dmin, file.header.dmax = 12, -128, 127
 

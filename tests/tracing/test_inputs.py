@@ -155,7 +155,7 @@ def test_flaws_give_no_lines_and_cost_none(trace, data, flaw):
 def test_a_tomogram_without_tubes_gives_the_header_alone(trace, tmp_path, content):
     image = np.random.default_rng(2).normal(size=(48, 128, 128)).astype(np.float32) * (content == "noise")
     if content == "membranes":
-        image = simulate.tomogram(simulate.Specimen(seed=5004, shape=image.shape, tubes=0, vesicles=4, sheets=3))[
+        image = simulate.tomogram(simulate.Specimen(seed=5004, shape=image.shape, tubes=0, vesicles=6, sheets=1))[
             0
         ].data
     assert not len(trace(image))

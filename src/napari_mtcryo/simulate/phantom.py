@@ -31,7 +31,7 @@ def _spread(grid: Grid, anchors: Points, frames: Points, cloud: Points, masses: 
                             grid[i, j, m] += masses[k] * (1 - abs(z - i)) * (1 - abs(y - j)) * (1 - abs(x - m))
 
 
-class _Canvas:
+class Canvas:
     """A grid with its first voxel at zero, on which things are drawn in nm."""
 
     def __init__(self, shape: tuple[int, ...], voxel_nm: float) -> None:
@@ -107,7 +107,7 @@ def frequencies(shape: tuple[int, ...], voxel_nm: float) -> tuple[Points, ...]:
 def density(rng: np.random.Generator, spec: Specimen, shape: tuple[int, ...], paths: list[Points]) -> Grid:
     """Return tubes along `paths` among clutter, on a grid whose first voxel lies at zero."""
     size, radius = (np.array(shape) - 1) * spec.voxel_size_nm, spec.diameter_nm / 2
-    walls, room, clutter = (_Canvas(shape, spec.voxel_size_nm) for _ in range(3))
+    walls, room, clutter = (Canvas(shape, spec.voxel_size_nm) for _ in range(3))
     for path in paths:
         outer, height = radius * rng.normal(1, 0.04), 1 - spec.flattening * rng.uniform(0.7, 1.2)
         wobble = rng.normal(size=int(arc_length(path)[-1] / 45) + 2)

@@ -130,6 +130,6 @@ def apart(field: Field, pieces: Pieces) -> Pieces:
 
 
 def discounted(pieces: Pieces, proposed_nm: float) -> Pieces:
-    """Lower the odds where hardly any proposal was a tube. The judge was trained where many are, and expects as much."""
+    """Lower the odds where hardly any proposal was a tube. The judge was trained where many are."""
     share = pieces.confidence @ pieces.strands.lengths / max(proposed_nm, 1.0)
     return Pieces(pieces.strands, pieces.odds + np.log(np.clip(share / _USUAL_SHARE, 0.05, 1)))
