@@ -258,7 +258,7 @@ class Energy:
         ]
 
     def _parts(self, step: Array) -> list[Array]:
-        values = self.origin + self.scale * step
+        values = self.origin + (self.scale * step).clip(-8, 8)  # a line search may try steps that would overflow
         return [values[where].reshape(shape) for where, shape in self.layout]
 
     def state_at(self, step: Array) -> State:

@@ -83,7 +83,7 @@ def initial_stage(problem: Problem, share: float) -> Generator[Moment, None, Sta
 
 
 def refinement_stage(problem: Problem, state: State, atoms: int, steps: int, begin: float) -> Iterator[Moment]:
-    """Sample everything with more atoms, at the images' own pixel size if that is coarse. Half the steps are burn-in."""
+    """Sample everything with more atoms, on finer pixels. Half the steps are burn-in."""
     scale, used = int(np.clip(round(problem.particle.width), FIRST_SIZE, 50)), problem.used
     # These images are wider, since a faint arm that the mask cuts in some views would bias their rotations.
     sampler = _sampler(problem, scale, round(1.28 * scale), state.filter[1:])
