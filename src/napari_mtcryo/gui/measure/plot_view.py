@@ -60,8 +60,8 @@ class PlotView(pg.PlotWidget):
             fill = {"fillLevel": 0, "brush": shade} if plot.is_histogram and np.isfinite(y).all() else {}
             self.plotItem.plot(x, y, pen=pen, name=name, connect="finite", antialias=True, **fill)
         dashes = pg.mkPen(_TEXT, style=Qt.PenStyle.DashLine)
-        for (name, at), side in zip(plot.marks.items(), cycle((1, 0))):  # labels of close marks face away
-            label = {"position": 0.5, "color": _TEXT, "rotateAxis": (1, 0), "anchors": [(0.5, side)] * 2}
+        for (name, at), edge in zip(plot.marks.items(), cycle((1, 0))):  # labels of close marks face away
+            label = {"position": 0.5, "color": _TEXT, "rotateAxis": (1, 0), "anchors": [(0.5, edge)] * 2}
             self.addItem(pg.InfiniteLine(at, pen=dashes, label=name, labelOpts=label))
         self._legend.setVisible(len(plot.series) > 1)
         for side, text in (("bottom", plot.x_label), ("left", plot.y_label)):
