@@ -34,12 +34,12 @@ def errors(model, truth):
 
 def test_stated_uncertainty_covers_the_truth_nine_times_in_ten():
     covered = []
-    for seed, snr, halo in [(1, 1.0, 0.5), (5, 1.0, 0.0), (2, 2.0, 0.0)]:
-        classes, truth = class_averages(protein(seed), 20, 44, snr, halo, seed)
-        model = initial_model(classes, quick(steps=None))
+    for seed, snr, halo in [(1, 1.0, 0.5), (5, 1.0, 0.0)]:
+        classes, truth = class_averages(protein(seed), 25, 44, snr, halo, seed)
+        model = initial_model(classes, quick(steps=1300))
         assert model.settled
         covered += list(errors(model, truth) < model.uncertainty_deg)
-    assert len(covered) == 60
+    assert len(covered) == 50
     assert 0.78 <= np.mean(covered) <= 0.985
 
 

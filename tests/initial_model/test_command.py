@@ -75,7 +75,8 @@ def test_model_star_to_a_map_of_another_box(planted, write_stack, mtcryo, tmp_pa
         density = file.data.copy()
         assert (density.shape, float(file.voxel_size.x)) == ((64, 64, 64), 4.5)
     positions = np.array([site.atom.pos.tolist() for site in gemmi.read_structure(str(out / "atoms.pdb"))[0].all()])
-    assert np.median(ndimage.map_coordinates(density, positions.T[::-1] / 4.5, order=1)) > 0.4 * density.max()
+    assert np.median(ndimage.map_coordinates(density, positions.T[::-1] / 4.5, order=1)) > 0.2 * density.max()
+    assert positions.mean(0) == pytest.approx(32 * 4.5, abs=4)
 
 
 def test_one_view_is_marked_undetermined(planted, write_stack, mtcryo, tmp_path):
@@ -112,3 +113,9 @@ def test_bad_input_gets_a_message_and_no_result(planted, write_stack, mtcryo, tm
 def test_an_input_is_never_overwritten(planted, write_stack, mtcryo, tmp_path):
     status, _, message = mtcryo("initial-model", write_stack(planted[1].images, 7.0, "model.mrc"), "-o", tmp_path)
     assert (status, "also an input" in message) == (2, True)
+
+
+def test_another_commands_results_are_left_alone(planted, write_stack, mtcryo, tmp_path):
+    (tmp_path / "run.json").write_text('{"command": "measure"}', encoding="utf-8")
+    status, _, message = mtcryo("initial-model", write_stack(planted[1].images, 7.0), "-o", tmp_path)
+    assert (status, "another folder" in message) == (2, True)

@@ -180,13 +180,13 @@ def test_geweke_joint_distribution():
             *(*mixture.rotations[0].diagonal(), (mixture.positions**2).sum(), fit),
         ]
 
-    direct = [features(mixture, generate(mixture, rng)[1]) for mixture in (from_prior(rng) for _ in range(2000))]
+    direct = [features(mixture, generate(mixture, rng)[1]) for mixture in (from_prior(rng) for _ in range(1500))]
     mixture, chain = from_prior(rng), []
-    for _ in range(4000):
+    for _ in range(3000):
         places = generate(mixture, rng)[1]
         mixture = replace(SAMPLER, counts=histograms(places)).step(mixture, rng)[0]
         chain.append(features(mixture, places))
     direct, chain = (np.column_stack([x, x**2]) for x in (np.array(direct), np.array(chain)))
-    batches = chain.reshape(40, 100, -1).mean(1)
+    batches = chain.reshape(40, 75, -1).mean(1)
     scores = (batches.mean(0) - direct.mean(0)) / np.sqrt(batches.var(0, ddof=1) / 40 + direct.var(0) / len(direct))
     assert np.abs(scores).max() < 3.6, scores

@@ -17,9 +17,9 @@ _Y_BIT, _X_BIT = 17, 40  # one word tallies the number of points and the sums of
 
 
 @kernel
-def _falling(square: float) -> float:
+def _falling(square: np.float32) -> np.float32:
     """Return `exp(-square)` to a part in a thousand within the reach, and zero beyond, in a form that vectorises."""
-    t = min(square, F(_REACH**2 / 2)) * F(-1 / 16)
+    t = square * F(-1 / 16) if square < F(_REACH**2 / 2) else F(0)
     value = F(1) + t * (F(1) + t * (F(1 / 2) + t * (F(1 / 6) + t * (F(1 / 24) + t * F(1 / 130)))))
     for _ in range(4):
         value *= value
@@ -32,7 +32,7 @@ def _whole_vectors(count: np.uint64) -> np.uint64:
 
 
 @kernel
-def _list_by_row(seen: NDArray, reach: float, rows: NDArray, lengths: NDArray) -> None:
+def _list_by_row(seen: NDArray, reach: np.float32, rows: NDArray, lengths: NDArray) -> None:
     """List the atoms that reach each row of pixels, in the order of their x to a quarter of a pixel."""
     size, total = len(rows), seen.shape[1]
     bins, place, order = np.zeros(4 * size + 1, np.uint32), np.empty(total, np.uint32), np.empty(total, np.uint32)
@@ -47,10 +47,10 @@ def _list_by_row(seen: NDArray, reach: float, rows: NDArray, lengths: NDArray) -
         bins[place[k]] += 1
     lengths[:] = 0
     span = min(int(2 * reach) + 1, size)
-    for k in order:
-        first = U(min(max(int(seen[1, k] - reach + F(1)), 0), size - span))
+    for atom in order:
+        first = U(min(max(int(seen[1, atom] - reach + F(1)), 0), size - span))
         for y in range(first, first + U(span)):
-            rows[y, lengths[y]] = k
+            rows[y, lengths[y]] = atom
             lengths[y] += 1
 
 

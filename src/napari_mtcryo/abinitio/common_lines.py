@@ -87,9 +87,9 @@ def _pose_scores(scores: NDArray, others: NDArray, rotations: NDArray, grid: NDA
             here[v] = _ray(-right, up)
         for v in range(views):
             half = there[v] // (RAYS // 2)
-            b, first = np.uint64(there[v] - half * (RAYS // 2)), np.uint64(here[v] + (half & 1) * (RAYS // 2))
+            ray, first = np.uint64(there[v] - half * (RAYS // 2)), np.uint64(here[v] + (half & 1) * (RAYS // 2))
             for turn in range(RAYS):
-                totals[v, turn] += doubled[b, first + np.uint64(turn)]
+                totals[v, turn] += doubled[ray, first + np.uint64(turn)]
     return totals
 
 

@@ -62,7 +62,7 @@ def summarise(problem: Problem, states: list[State], used: NDArray, finished: bo
         ensemble[::6],
     )
     projections = filtered(
-        sum(atoms.project(centred, _PAIR_SIZE, pixel_nm) for atoms, _ in few) / len(few), pixel_nm, (1, 2)
+        np.mean([atoms.project(centred, _PAIR_SIZE, pixel_nm) for atoms, _ in few], 0), pixel_nm, (1, 2)
     )
     images = problem.particle.sign * np.array(
         [

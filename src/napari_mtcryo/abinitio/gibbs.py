@@ -147,7 +147,7 @@ class Sampler:
     def draw_positions(self, mixture: Mixture, points: Points, rng: np.random.Generator) -> Array:
         returned = mixture.rotations.reshape(-1, 3).T.astype(F) @ points.sums.reshape(-1, points.sums.shape[2])
         returned -= (mixture.shifts[:, None] @ mixture.rotations[:, 1:])[:, 0].T.astype(F) @ points.numbers
-        returned = np.hstack(self.group.transpose(0, 2, 1)) @ np.vstack(np.hsplit(returned, len(self.group)))
+        returned = self.group.reshape(-1, 3).T @ np.vstack(np.hsplit(returned, len(self.group)))
         precision = self._folded(points) / mixture.sigma**2 + self.prior.curvature
         pull = returned / mixture.sigma**2 + self.prior.curvature * self.prior.draw_centres(mixture.positions, rng).T
         return (pull / precision + rng.standard_normal(pull.shape) / np.sqrt(precision)).T

@@ -130,7 +130,7 @@ def compare(
             overlap += pull * scaled * transfer[m]
             by_transfer[m] += pull * scaled
             row[m] = pull * gain * transfer[m]
-        misfit += 0.5 * squares
+        misfit += 0.5 * float(squares)
         by_gain[i] = overlap
     return misfit, by_gain, by_transfer
 

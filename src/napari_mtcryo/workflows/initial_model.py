@@ -85,6 +85,9 @@ def _check(
     names = [*_ALWAYS, f"atoms.{saving.atoms_format}"] + [STACK] * with_stack
     for name in names:
         refuse_overwriting(folder / name, inputs)
+    record = folder / "run.json"
+    if record.exists() and b'"command": "initial-model"' not in record.read_bytes():
+        raise InputError(f"{folder} holds the run.json of other results, which would be lost. Choose another folder.")
     size = saving.map_box or grid_size(box, pixel_angstrom, saving.map_pixel_size_angstrom)
     if not BOX_RANGE[0] <= size <= BOX_RANGE[1]:
         raise InputError(
