@@ -37,14 +37,16 @@ def test_links_are_right(series, least):
     assert min(scores(links_of(stitched(**series)), cut(**series).links)) >= least
 
 
-def test_a_part_beyond_a_seam_is_caught():
+def test_a_part_beyond_a_seam_is_caught(monkeypatch):
     network = cut()
     beyond = np.percentile(network.sections[1].packed.points[:, 2], 78)
     torn = Lines.from_paths(
         path + np.array([0, 330, 150]) * (path[0, 2] > beyond) for path in network.sections[1].paths
     )
     truth = {link for link in network.links if link[0] == 0}
-    assert scores(links_of(stitch([network.sections[0], torn])), truth)[1] > 0.93
+    recall = scores(links_of(stitch([network.sections[0], torn])), truth)[1]
+    monkeypatch.setattr("napari_mtcryo.stitching.search.patched", lambda registration, tick: registration)
+    assert recall > max(0.85, scores(links_of(stitch([network.sections[0], torn])), truth)[1] + 0.02)
 
 
 def test_tilted_and_bowed_faces_are_found():

@@ -11,9 +11,11 @@ from napari_mtcryo.stitching.elastic import Registration, settle, spread
 from napari_mtcryo.stitching.field import measure_warp
 from napari_mtcryo.stitching.plane import Indices, as_yx
 
-_POOR = 0.8  # of the usual share of ends that are matched
-_FURTHEST_NM = 700.0
+_POOR = 0.7  # of the usual share of ends that are matched
+_NEAREST_NM, _FURTHEST_NM = 30.0, 700.0
+_LEAST_SHARE = 0.02  # of all pairs: each trial passes over the whole face, so a patch has to be worth that
 _LEAST_ENDS = 6
+_PROBES = 200
 
 
 def patched(registration: Registration, tick: Callable[[], None]) -> Registration:
@@ -23,7 +25,7 @@ def patched(registration: Registration, tick: Callable[[], None]) -> Registratio
         if seeded is None:
             break
         trial = settle(spread(settle(seeded, tick, 1), tick), tick, 2)
-        if trial.evidence < registration.evidence + 10:
+        if trial.evidence < 1.01 * registration.evidence + 10:
             break
         registration = trial
     return registration
@@ -43,15 +45,17 @@ def _astray(registration: Registration) -> Indices:
 
 def _reseeded(registration: Registration) -> Registration | None:
     lower, upper, astray = registration.meeting.lower, registration.meeting.upper, _astray(registration)
-    if len(astray) < _LEAST_ENDS:
+    least = max(4, _LEAST_SHARE * len(registration.lower))
+    if len(astray) < max(_LEAST_ENDS, least) or least > _PROBES / 2:
         return None
     kept, expected = ~np.isin(registration.upper, astray), registration.to_lower(upper.crossing[astray])
     near = cKDTree(as_yx(expected)).query(as_yx(lower.crossing))[0] < _FURTHEST_NM
     free = np.setdiff1d(np.flatnonzero(near), registration.lower[kept])
-    for start in clique_starts(lower.take(free), upper.take(astray), 0, 200, registration.affine.mirrors):
-        close = np.abs(lower.crossing[free[start.lower]] - expected[start.upper]) < _FURTHEST_NM
+    for start in clique_starts(lower.take(free), upper.take(astray), 0, _PROBES, registration.affine.mirrors):
+        apart = np.abs(lower.crossing[free[start.lower]] - expected[start.upper])
+        close = (apart > _NEAREST_NM) & (apart < _FURTHEST_NM)
         turned = abs((start.affine.angle_deg - registration.affine.angle_deg + 180) % 360 - 180)
-        if close.sum() >= 4 and turned < 25:
+        if close.sum() >= least and turned < 25:
             seeded = replace(
                 registration,
                 lower=np.r_[registration.lower[kept], free[start.lower[close]]],
