@@ -24,7 +24,10 @@ def test_every_command_has_help(mtcryo, command):
     [
         (["trace", "a.mrc"], "--output"),
         (["trace", "absent.mrc", "-o", "a.csv"], "absent.mrc"),
-        (["trace", "a.mrc", "-o", "a.csv", "--sensitivity", "7"], "sensitivity"),
+        (
+            ["trace", "a.mrc", "-o", "a.csv", "--sensitivity", "7"],
+            "--sensitivity: Input should be less than or equal to 1.",
+        ),
         (["trace", "a.mrc", "-o", "a.xyz"], ".csv"),
         (["trase"], "trace"),
     ],

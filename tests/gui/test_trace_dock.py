@@ -50,13 +50,14 @@ def test_a_dropped_file_is_traced_with_one_button(viewer, open_dock, canvas, qtb
     assert document.lines is corrected and "corrected by hand" in dock.jobs.status.text()
 
 
-def test_a_missing_voxel_size_is_a_field_to_fill(viewer, open_dock, qtbot, data):
+def test_a_missing_voxel_size_is_a_field_to_fill(viewer, open_dock, canvas, qtbot, data):
     layer, dock = viewer.add_image(data), open_dock("Trace")
     press(qtbot, dock, dock.trace_button)
     assert "voxel size" in dock.jobs.status.text() and len(viewer.layers) == 1
     QTest.keyClicks(dock.voxel_size, "2,4")
     press(qtbot, dock, dock.trace_button)
-    assert np.allclose(layer.scale, 2.4)
+    assert np.allclose(layer.scale, 2.4) and viewer.dims.point[0] == pytest.approx(19 * 2.4)
+    assert canvas.colour_at((45.6, 180, 60)).min() > 30 and np.ptp(canvas.colour_at(TUBE.mean(axis=0))) > 60
     assert planted.end_errors(document_of(viewer.layers[-1]).lines.paths[0], TUBE).max() < 8
 
 
@@ -68,8 +69,9 @@ def test_a_preview_traces_the_middle_of_the_view_and_gives_way(viewer, open_dock
     press(qtbot, dock, dock.preview_button)
     x = document_of(viewer.layers["cell preview lines"]).lines.paths[0][:, 2]
     assert np.allclose([x.min(), x.max()], [600, 1200], atol=6)
-    press(qtbot, dock, dock.trace_button)
-    assert [layer.name for layer in viewer.layers] == ["cell", "cell score", "cell lines"]
+    for _ in range(2):
+        press(qtbot, dock, dock.trace_button)
+        assert [layer.name for layer in viewer.layers] == ["cell", "cell score", "cell lines"]
 
 
 def test_cancel_stops_the_work_and_a_bad_option_is_named(viewer, open_dock, qtbot, data, monkeypatch):

@@ -57,11 +57,24 @@ def test_only_what_changed_is_done_again(stack):
     assert run(*stack).done == ("measure",)
 
 
+def test_a_project_remembers_its_run_and_outlives_its_tomograms(stack, mtcryo):
+    tomograms, folder = stack
+    mtcryo("run", *tomograms, "-o", folder, "--section-thickness-nm", 300)
+    stretched, linked = summary(folder)["total_length_nm"], links(folder)
+    assert "Nothing had to be done" in mtcryo("run", "-o", folder)[1]
+    tomograms[1].rename(folder / "away")
+    status, output, _ = mtcryo("run", "-o", folder, "--contact-nm", 40)
+    assert status == 3 and "s2 is not there" in output
+    assert (summary(folder)["total_length_nm"], links(folder)) == (stretched, linked)
+    assert "--section-thickness-nm was 300" in mtcryo("run", *tomograms, "-o", folder)[2]
+    assert summary(folder)["total_length_nm"] < 0.7 * stretched
+
+
 def test_a_run_with_nothing_to_do_loads_nothing_heavy(stack):
     program = "import sys; from napari_mtcryo.cli import main; assert not main(sys.argv[1:]); print(*sys.modules)"
     command = [sys.executable, "-c", program, "run", stack[0][0].parent, "-o", stack[1]]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "s1.mrc, s2.mrc, s10.mrc" in done.stderr and "Nothing had to be done" in done.stdout
+    assert "s1, s2, s10" in done.stderr and "Nothing had to be done" in done.stdout
     assert not {"numba", "pandas", "matplotlib", "distributed"} & set(done.stdout.split())
 
 

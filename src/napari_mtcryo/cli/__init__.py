@@ -31,12 +31,21 @@ for order, (name, (target, summary)) in enumerate(COMMANDS.items()):
     app.command(f"{__name__}.{target}", name=name, help=summary, sort_key=order)
 
 
+def _usage(error: CycloptsError) -> str:
+    """Word a value that the parameters refuse by its flag."""
+    if not (problems := getattr(error.__cause__, "errors", None)):
+        return str(error)
+    first = problems()[0]
+    flags = [f"--{str(name).replace('_', '-')}: " for name in first["loc"][:1]]
+    return "".join([*flags, first["msg"].removeprefix("Value error, "), "."])
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Return 0 when done, 2 for bad input, 3 when part of the result needs a person, and 130 when interrupted."""
     try:
-        return app(arguments, exit_on_error=False, result_action="return_value") or 0
-    except CycloptsError:
-        return 2  # cyclopts has printed the message
+        return app(arguments, exit_on_error=False, print_error=False, result_action="return_value") or 0
+    except CycloptsError as error:
+        message = _usage(error)
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130

@@ -1,6 +1,5 @@
 """`mtcryo run`."""
 
-import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -27,7 +26,8 @@ def run(
     Parameters
     ----------
     tomograms
-        One for each section, bottom first, or one folder that holds them.
+        One for each section, bottom first, or one folder that holds them. Without any, the project's last run is
+        repeated, with its settings.
     output
         The project's folder.
     scheduler
@@ -45,7 +45,6 @@ def run(
     whole_folder = len(tomograms) == 1 and tomograms[0].is_dir() and not content_of(tomograms[0])
     files = tomograms_in(tomograms[0]) if whole_folder else tomograms
     with terminal() as progress:
-        logging.getLogger(__name__).info("Bottom to top: %s", ", ".join(path.name for path in files))
         outcome = workflow.run(
             files,
             output,
@@ -56,6 +55,6 @@ def run(
             scheduler=scheduler,
             progress=progress,
         )
-    print(*outcome.notices, *["Nothing had to be done again."] * (not outcome.done), sep="\n")
-    print(f"Report: {outcome.project.report}")
+    idle = ["Nothing had to be done again."] * (not outcome.done)
+    print(*outcome.notices, *idle, f"Report: {outcome.project.report}", sep="\n")
     return None if outcome.complete else 3

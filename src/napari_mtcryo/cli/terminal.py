@@ -14,9 +14,12 @@ class _Printer(logging.Handler):
     def __init__(self, console: Console) -> None:
         super().__init__()
         self.console = console
+        self.said: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.console.out("Warning: " * (record.levelno >= logging.WARNING) + record.getMessage(), highlight=False)
+        if (message := record.getMessage()) not in self.said:
+            self.said.add(message)
+            self.console.out("Warning: " * (record.levelno >= logging.WARNING) + message, highlight=False)
 
 
 @contextmanager

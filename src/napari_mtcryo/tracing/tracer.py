@@ -62,7 +62,9 @@ class Tracing:
         """What a person should know about the result."""
         beam = self.field.scene.wedge.beam_axis
         on_side = f"the section lies on its side, with its thickness in {beam}. The lines are in the file's own frame."
-        nothing = "no microtubules were found. If there are some, check the voxel size and the preset."
+        nothing = (
+            "no microtubules were found. If there are some, check the voxel size, the preset, and that any mask is 3D."
+        )
         return [on_side] * (beam != "z") + [nothing] * (not len(self.lines))
 
     def summary(self, sensitivity: float | None = None) -> str:

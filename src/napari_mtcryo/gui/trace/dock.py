@@ -26,13 +26,15 @@ if TYPE_CHECKING:
 TRACING = "mtcryo_tracing"
 """The key of a lines layer's metadata under which its `Tracing` lies."""
 PREVIEW_NM = 600.0
+_NO_VOXEL_SIZE = "This tomogram does not state its voxel size. Fill it in, then press Trace."
 
 
 class TraceDock(Dock):
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
         self._document: Document | None = None
-        self._previews: list[Any] = []
+        self._results: dict[tuple[Any, bool], list[Any]] = {}
+        """The layers made from a tomogram's layer, by a preview or not. The next tracing of it replaces them."""
 
         self.tomogram = LayerChoice(self.viewer, is_tomogram)
         self.voxel_size = QLineEdit(toolTip="The size of a voxel in nm. Leave it empty to use the layer's own.")
@@ -65,11 +67,22 @@ class TraceDock(Dock):
         self.tomogram.changed.connect(self._tomogram_changed)
         self.sensitivity.valueChanged.connect(self._rethreshold)
         self.jobs.busy_changed.connect(self._enable)
+        self.viewer.layers.events.removed.connect(self._forget)
         self._tomogram_changed()
 
     def _enable(self, *_: object) -> None:
         for button in (self.trace_button, self.preview_button):
             button.setEnabled(self.tomogram.layer is not None and not self.jobs.busy)
+
+    def _forget(self, event: Any) -> None:
+        """Hold on to no deleted layer, since its fields are large."""
+        self._results = {
+            key: [layer for layer in layers if layer is not event.value]
+            for key, layers in self._results.items()
+            if key[0] is not event.value
+        }
+        if self._document and self._document.layer is event.value:
+            self._document = None
 
     def _tomogram_changed(self) -> None:
         self._enable()
@@ -84,13 +97,16 @@ class TraceDock(Dock):
                 self.jobs.say("Press Trace.")
             except MissingVoxelSize:
                 self.voxel_size.setPlaceholderText("needed")
-                self.jobs.say("This tomogram does not state its voxel size. Fill it in, then press Trace.")
+                self.jobs.say(_NO_VOXEL_SIZE)
 
     def _volume(self) -> Volume:
         """Return the chosen tomogram. A typed voxel size is given to its layer, so that the lines lie on it."""
         layer, text = self.tomogram.layer, self.voxel_size.text().strip()
         if not text:
-            return volume_of(layer)
+            try:
+                return volume_of(layer)
+            except MissingVoxelSize:
+                raise InputError(_NO_VOXEL_SIZE) from None
         try:
             size = float(text.replace(",", "."))
         except ValueError:
@@ -120,6 +136,8 @@ class TraceDock(Dock):
         index, scale = self._middle_of_view(), np.array(layer.scale)
         volume = self._volume()
         if not np.allclose(scale, layer.scale):
+            self.viewer.dims.point = layer.data_to_world(np.rint(index))
+            layer.refresh()
             self.viewer.reset_view()
         mask, began = self._mask(volume), time.perf_counter()
         middle = volume.to_nm(np.clip(index, 0, np.array(volume.shape) - 1))
@@ -131,14 +149,19 @@ class TraceDock(Dock):
         def done(result: "Tracing") -> None:
             self._show(result, layer, volume, preview)
             notes = [f"{result.summary()} {time.perf_counter() - began:.1f} s on the {result.field.device}."]
+            notes += [f"This preview covers only {PREVIEW_NM:.0f} nm around the middle of the view."] * preview
             self.jobs.say("\n".join(notes + [warning[0].upper() + warning[1:] for warning in result.warnings]))
 
         self.jobs.start(work, done)
 
     def _show(self, result: "Tracing", source: Any, volume: Volume, preview: bool) -> None:
-        for layer in self._previews:
+        for layer in self._results.pop((source, True), []) + (
+            [] if preview else self._results.pop((source, False), [])
+        ):
             document = document_of(layer)
-            if layer in self.viewer.layers and not (document and document.edited):
+            if document and document.edited:
+                layer.visible = False
+            else:
                 self.viewer.layers.remove(layer)
         name = source.name + " preview" * preview
         data, options, _ = image_layer_data(result.field.score, f"{name} score")
@@ -149,7 +172,7 @@ class TraceDock(Dock):
         inputs = [Path(source.source.path)] if source.source.path else []
         record = run_record("trace", inputs, result.parameters, result.estimates, result.warnings)
         self._document.layer.metadata.update({TRACING: result, "mtcryo_record": record})
-        self._previews = [score, self._document.layer] if preview else []
+        self._results[source, preview] = [score, self._document.layer]
 
     def _selected(self, result: "Tracing") -> Lines:
         return self._placed(result.select(self.sensitivity.value() / 100))
@@ -157,7 +180,7 @@ class TraceDock(Dock):
     def _rethreshold(self) -> None:
         sensitivity, document = self.sensitivity.value() / 100, self._document
         self._sensitivity_shown.setText(f"{sensitivity:.2f}")
-        if document is None or document.layer not in self.viewer.layers:
+        if document is None:
             return
         if document.edited:
             self.jobs.say("These lines have been corrected by hand, so the slider leaves them alone.")

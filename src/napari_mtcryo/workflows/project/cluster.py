@@ -144,7 +144,7 @@ def trace_on_cluster(
     """Yield each task as it ends, with what `Task.run` returns. Dask gives a lost worker's tasks to the others."""
     with _connected(address) as client:
         slots = _slots(client)
-        log.info(f"The cluster runs {slots} tasks at a time." if slots else "Waiting for workers to join.")
+        log.info(f"Task slots in the cluster: {slots}." if slots else "Waiting for workers to join.")
         by_tile = [task for task in tasks if len(tasks) < slots and _is_large(task)]
         futures = {
             client.submit(partial(_trace_section, task), pure=False): task for task in tasks if task not in by_tile

@@ -35,6 +35,8 @@ class Manifest(BaseModel):
     format_version: Literal[1] = 1
     product_version: str = __version__
     voxel_size_nm: float | None = None
+    settings: dict[str, dict[str, Any]] = {}
+    """For each step, the parameters that were not at their defaults."""
     sections: list[Section] = Field(max_length=MOST_SECTIONS)
 
 
@@ -90,6 +92,10 @@ class Project:
         beside = self.folder / section.tomogram
         return beside if beside.exists() else Path(section.absolute)
 
+    @property
+    def exists(self) -> bool:
+        return (self.folder / MANIFEST).is_file()
+
     def read(self) -> Manifest:
         path = self.folder / MANIFEST
         try:
@@ -100,7 +106,7 @@ class Project:
             ) from error
 
     def write(self, manifest: Manifest) -> None:
-        if not (self.folder / MANIFEST).exists() or self.read() != manifest:
+        if not self.exists or self.read() != manifest:
             write_json(self.folder / MANIFEST, manifest.model_dump())
 
     def stamp(self, step: str) -> dict[str, Any]:
@@ -118,7 +124,7 @@ class Project:
         """Keep other runs out, and clear away what a killed one left half written. The lock dies with its process."""
         if self.folder.exists() and not self.folder.is_dir():
             raise InputError(f"{self.folder} is a file, but a run needs a folder. Choose another output.")
-        if (self.folder / MANIFEST).exists():
+        if self.exists:
             self.read()
         self.private.mkdir(parents=True, exist_ok=True)
         try:

@@ -8,6 +8,8 @@ from typing import Any
 
 from napari_mtcryo.io.files import natural_key
 from napari_mtcryo.io.record import record_path
+from napari_mtcryo.workflows.project.folder import Project, corrected_or
+from napari_mtcryo.workflows.project.sections import Task, is_corrected
 
 
 def _facts(lines: Path) -> dict[str, Any]:
@@ -52,7 +54,30 @@ def out_of_order(tomograms: Sequence[Path]) -> list[str]:
     return []
 
 
+def corrections(project: Project, tasks: Sequence[Task]) -> list[str]:
+    """Say which of a person's files are used."""
+    said = []
+    for task in tasks:
+        if is_corrected(project, task):
+            said.append(f"{task.name} keeps its corrected lines, {corrected_or(project.lines_of(task.name)).name}.")
+            if task.output.parent.exists() and not task.output.exists():
+                said[-1] += " Its tomogram or the settings have changed since; to trace it again, move that file away."
+    network = corrected_or(project.stitched)
+    return said + [f"The corrected network, {network.name}, is the one measured."] * (network != project.stitched)
+
+
+def changed_settings(before: Mapping[str, Mapping[str, Any]], now: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    """Name the settings of the last run that this one lacks."""
+    return [
+        f"--{name.replace('_', '-')} was {value} in the last run, and is now at its default. To keep a project's "
+        "settings, run it without naming tomograms."
+        for step, settings in before.items()
+        for name, value in settings.items()
+        if name not in now.get(step, {})
+    ]
+
+
 def links_to_review(interfaces: Sequence[Mapping[str, Any]]) -> list[str]:
     count, links = (sum(each[key] for each in interfaces) for key in ("to_review", "links"))
     advice = " Drop this folder on napari, and answer them in the Stitch dock." * bool(count)
-    return [f"Links to review: {count:,}, beside the {links:,} that were made.{advice}"] * bool(interfaces)
+    return [f"Links made: {links:,}. Links to review: {count:,}.{advice}"] * bool(interfaces)

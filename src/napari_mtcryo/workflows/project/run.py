@@ -6,19 +6,23 @@ steps' modules are imported only when they run, so that a run with nothing to do
 
 import json
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
 
 from napari_mtcryo.analysis import MeasureParameters
 from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.parameters import Parameters
 from napari_mtcryo.core.progress import Progress, part, silent
 from napari_mtcryo.io.record import record_path
 from napari_mtcryo.stitching import StitchParameters
 from napari_mtcryo.tracing import TraceParameters
 from napari_mtcryo.workflows.project import notices, sections
+from napari_mtcryo.workflows.project.dispatch import trace_sections
 from napari_mtcryo.workflows.project.folder import (
     MOST_SECTIONS,
     Manifest,
@@ -28,9 +32,10 @@ from napari_mtcryo.workflows.project.folder import (
     sha256,
     with_record,
 )
-from napari_mtcryo.workflows.project.sections import Task
 
 log = logging.getLogger(__name__)
+P = TypeVar("P", bound=Parameters)
+_STEPS = "trace", "stitch", "measure"
 
 
 @dataclass(frozen=True)
@@ -39,43 +44,9 @@ class Outcome:
     notices: tuple[str, ...]
     """What the report opens with."""
     complete: bool
-    """False if a tomogram could not be traced, an interface is unlinked, or a corrected network is out of date."""
+    """False if a tomogram could not be read, an interface is unlinked, or a corrected network is out of date."""
     done: tuple[str, ...]
     """The steps that had to run: the names of traced sections, "stitch" and "measure"."""
-
-
-def _trace_here(tasks: Sequence[Task], progress: Progress) -> Iterator[tuple[Task, str]]:
-    for k, task in enumerate(tasks):
-        yield task, task.run(part(progress, k / len(tasks), (k + 1) / len(tasks), f"{task.name}: "))
-
-
-def _trace(project: Project, tasks: Sequence[Task], scheduler: str | None, progress: Progress) -> dict[str, str]:
-    """Return, for each section that had to be traced, what is wrong with it, or nothing."""
-    pending = [task for task in tasks if not task.output.exists() and not sections.is_corrected(project, task)]
-    if pending and scheduler:
-        try:
-            from napari_mtcryo.workflows.project.cluster import trace_on_cluster
-        except ModuleNotFoundError as error:
-            raise InputError(f"--scheduler needs Dask ({error}). Install the extra named cluster.") from error
-        ended = trace_on_cluster(scheduler, pending, project.private.absolute() / "tiles", progress)
-    else:
-        if pending and pending[0].parameters.device == "gpu":
-            from napari_mtcryo.tracing.device import choose
-
-            choose("gpu")  # a missing GPU is not each tomogram's fault
-        ended = _trace_here(pending, progress)
-    problems = {}
-    for task, problem in ended:
-        problems[task.name] = problem
-        if problem:
-            log.warning("%s", problem)
-        else:
-            log.info("Traced %s (%d of %d).", task.name, len(problems), len(pending))
-            sections.publish(project, task)
-    for task in tasks:
-        if task.name not in problems and task.output.exists():
-            sections.publish(project, task)
-    return problems
 
 
 def _made_by_stitching(network: Path) -> bool:
@@ -144,6 +115,13 @@ def _measure(project: Project, parameters: MeasureParameters, remarks: list[str]
     return True
 
 
+def _over(earlier: Manifest, step: str, given: P) -> P:
+    try:
+        return type(given)(**earlier.settings.get(step, {}) | given.model_dump(exclude_unset=True))
+    except ValidationError as error:
+        raise InputError(f"The project's settings for {step} cannot be used: {error.errors()[0]['msg']}.") from error
+
+
 def run(
     tomograms: Sequence[Path],
     folder: Path,
@@ -155,38 +133,67 @@ def run(
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> Outcome:
-    """Trace, stitch and measure the tomograms, bottom first, into a project's folder."""
-    if not 0 < len(tomograms) <= MOST_SECTIONS:
+    """Trace, stitch and measure the tomograms, bottom first, into a project's folder.
+
+    Without tomograms, repeat the folder's last run, with any parameters that were set here in place of its own.
+    """
+    project, given = (
+        Project(folder),
+        (trace or TraceParameters(), stitch or StitchParameters(), measure or MeasureParameters()),
+    )
+    earlier = project.read() if project.exists else None
+    if earlier and not tomograms:
+        tomograms, names = (
+            [project.tomogram_of(each) for each in earlier.sections],
+            [each.name for each in earlier.sections],
+        )
+        voxel_size_nm = voxel_size_nm or earlier.voxel_size_nm
+        given = (
+            _over(earlier, "trace", given[0]),
+            _over(earlier, "stitch", given[1]),
+            _over(earlier, "measure", given[2]),
+        )
+    elif 0 < len(tomograms) <= MOST_SECTIONS:
+        names = sections.names_of(tomograms)
+    else:
         raise InputError(f"A stack needs 1 to {MOST_SECTIONS} tomograms. Name their files, bottom first.")
-    project, names = Project(folder), sections.names_of(tomograms)
-    if not folder.exists() and not any(path.exists() for path in tomograms):
+    if not earlier and not any(path.exists() for path in tomograms):
         raise InputError(f"{tomograms[0]}: no such file, and none of the other tomograms exists either.")
+    log.info("Bottom to top: %s", ", ".join(names))
+    trace, stitch, measure = given
+    settings = {
+        step: each.model_dump(exclude_defaults=True, exclude=sections.ONLY_SPEED) for step, each in zip(_STEPS, given)
+    }
+    for change in notices.changed_settings(earlier.settings if earlier else settings, settings):
+        log.warning("%s", change)
+
     with project.locked():
-        parameters = trace or TraceParameters()
-        tasks = [sections.task_for(project, *each, parameters, voxel_size_nm) for each in zip(names, tomograms)]
-        problems = _trace(project, tasks, scheduler, part(progress, 0, 0.85))
+        tasks = [sections.task_for(project, *each, trace, voxel_size_nm) for each in zip(names, tomograms)]
+        away = [
+            task.name
+            for task in tasks
+            if not task.tomogram.exists() and corrected_or(project.lines_of(task.name)).exists()
+        ]
+        problems = trace_sections(
+            project, [task for task in tasks if task.name not in away], scheduler, part(progress, 0, 0.85)
+        )
         failed = {name: problem for name, problem in problems.items() if problem}
         if len(failed) == len(tasks):
             raise InputError(f"No tomogram could be traced. {failed[names[0]]}")
         listed = [project.section(task.name, task.tomogram, failed.get(task.name, "")) for task in tasks]
-        project.write(Manifest(voxel_size_nm=voxel_size_nm, sections=listed))
+        project.write(Manifest(voxel_size_nm=voxel_size_nm, settings=settings, sections=listed))
 
         files = {name: corrected_or(project.lines_of(name)) for name in names}
-        missing = [files[name] for name in failed]
-        stamp, stitched = _stitch(project, files, missing, stitch or StitchParameters(), part(progress, 0.85, 0.95))
+        stamp, stitched = _stitch(project, files, [files[name] for name in failed], stitch, part(progress, 0.85, 0.95))
         interfaces, outdated = stamp.get("interfaces", []), _outdated(project, "stale" in stamp)
         remarks = [
             f"{name} could not be traced, and nothing is linked across it. {why}" for name, why in failed.items()
         ]
+        remarks += [f"The tomogram of {name} is not there, so its earlier lines are used." for name in away]
         remarks += outdated + stamp.get("warnings", []) + notices.out_of_order(tomograms)
         remarks += notices.odd_sections({name: path for name, path in files.items() if name not in failed})
-        remarks += [
-            f"{task.name} keeps its corrected lines, although its tomogram or the settings are not those it was traced "
-            f"with. To trace it again, move its files out of {files[task.name].parent.name}."
-            for task in tasks
-            if task.name not in failed and task.output.parent.exists() and not task.output.exists()
-        ]
+        remarks += notices.corrections(project, [task for task in tasks if task.name not in away])
         remarks += notices.links_to_review(interfaces)
-        measured = _measure(project, measure or MeasureParameters(), remarks, part(progress, 0.95, 1))
-    complete = not failed and not outdated and all(interface["trusted"] for interface in interfaces)
+        measured = _measure(project, measure, remarks, part(progress, 0.95, 1))
+    complete = not (failed or away or outdated) and all(interface["trusted"] for interface in interfaces)
     return Outcome(project, tuple(remarks), complete, (*problems, *["stitch"] * stitched, *["measure"] * measured))

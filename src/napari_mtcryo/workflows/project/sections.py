@@ -17,13 +17,14 @@ from napari_mtcryo.core.progress import Progress, silent
 from napari_mtcryo.io.files import natural_key, replacing
 from napari_mtcryo.io.recognise import content_of
 from napari_mtcryo.io.record import record_path
+from napari_mtcryo.io.volumes import is_mrc
 from napari_mtcryo.tracing import TraceParameters
 from napari_mtcryo.workflows.project.folder import Project, corrected_or, digest, sha256, with_record
 
 if TYPE_CHECKING:
     from napari_mtcryo.tracing.tracer import Matcher
 
-_ONLY_SPEED = {"device", "memory_gb", "threads"}
+ONLY_SPEED = {"device", "memory_gb", "threads"}
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,9 @@ class Task:
 def tomograms_in(folder: Path) -> list[Path]:
     """Return the tomograms in a folder, in the order of their numbers."""
     found = [path for path in folder.iterdir() if path.name[0] != "." and content_of(path) == "volume"]
-    if len({path.suffix.lower() for path in found}) != 1:
-        held = "volumes in several formats" if found else "no tomograms"
+    kinds = {".mrc" if is_mrc(path) else path.suffix.lower()[:4]: path.name for path in found}
+    if len(kinds) != 1:
+        held = f"volumes in several formats ({', '.join(kinds.values())})" if found else "no tomograms"
         raise InputError(f"{folder} holds {held}. Name the tomograms' files, bottom first.")
     return sorted(found, key=lambda path: natural_key(path.name))
 
@@ -68,12 +70,15 @@ def names_of(tomograms: Sequence[Path]) -> list[str]:
     """Return a name for each section: its file's stem, after its folders' names where that is not enough."""
     stems = [path.absolute().with_name(path.absolute().name.removesuffix(".gz")).with_suffix("") for path in tomograms]
     for depth in range(1, 5):
-        names = ["_".join(stem.parts[1:][-depth:]) for stem in stems]
+        names = ["_".join(stem.parts[1:][-depth:]).removesuffix(".ome") for stem in stems]
         taken = Counter(name.lower().removesuffix("_edited") for name in names)
         if max(taken.values()) == 1:
             return names
     twice = [str(path) for path, name in zip(tomograms, names) if taken[name.lower().removesuffix("_edited")] > 1]
-    raise InputError(f"{twice[0]} and {twice[1]} would be the same section. Give each once, under a name of its own.")
+    raise InputError(
+        f"{twice[0]} and {twice[1]} would be the same section. Give each once, under a name of its own "
+        "that does not end in _edited, which marks corrections."
+    )
 
 
 def task_for(
@@ -81,7 +86,7 @@ def task_for(
 ) -> Task:
     files = sorted(path for path in tomogram.rglob("*") if path.is_file()) if tomogram.is_dir() else [tomogram]
     states = [(status.st_size, status.st_mtime_ns) for path in files if path.exists() for status in [path.stat()]]
-    key = digest(states, parameters.model_dump(exclude=_ONLY_SPEED), voxel_size_nm)
+    key = digest(states, parameters.model_dump(exclude=ONLY_SPEED), voxel_size_nm)
     output = project.private.absolute() / "traced" / name / f"{key}.csv"
     return Task(name, tomogram.absolute(), output, parameters, voxel_size_nm)
 
