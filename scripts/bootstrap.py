@@ -59,6 +59,7 @@ def main(task: str = "", *options: str) -> None:
     if task == "demo":
         run(PROGRAMS / "mtcryo", "demo", *options)
     elif task == "test":
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the tests already run on every core
         run(python, "-m", "pytest", "-q", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile", *options)
 
 
