@@ -141,6 +141,16 @@ def test_traced_lines_remember_their_tomogram(tmp_path, rich, tomogram, mtcryo):
     assert back.attributes["label"].tolist() == ["astral", "001", "astral"]
 
 
+def test_the_wrong_tomogram_and_a_flag_of_another_format_are_noticed(tmp_path, rich, tomogram, mtcryo):
+    options = WriteOptions(tomogram=tomogram)
+    far = Lines.from_paths([path * 10 for path in rich.paths])
+    for name in ("a.mod", "a.star"):
+        assert "100% of the points lie outside TS_01" in write_lines(tmp_path / name, far, options=options)[0]
+        assert not any("outside" in note for note in write_lines(tmp_path / name, rich, options=options))
+    status, _, error = mtcryo("convert", tmp_path / "a.mod", tmp_path / "b.am", "--tardis")
+    assert status == 2 and "--tardis needs" in error
+
+
 def test_convert_refuses_to_replace_an_input_or_a_volume(tmp_path, rich, mtcryo):
     write_lines(tmp_path / "a.csv", rich)
     os.link(tmp_path / "a.csv", tmp_path / "same.csv")

@@ -8,7 +8,7 @@ from napari_mtcryo import editing
 from napari_mtcryo.core.geometry import resample
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.gui.edit.actions import GROUPS
-from napari_mtcryo.gui.lines import document_of, fly_to, show_lines
+from napari_mtcryo.gui.lines import document_of, fly_to, lines_layer_data, show_lines
 
 SHIFT, CONTROL = Qt.KeyboardModifier.ShiftModifier, Qt.KeyboardModifier.ControlModifier
 LINES = Lines.from_paths(
@@ -231,3 +231,42 @@ def test_keys_are_unique_and_are_given_back(viewer, dock, canvas):
     document = document_of(viewer.layers[-1])
     assert len(viewer.layers) == 2 and document.lines is LINES and document.selection == (0,)
     assert not viewer.window.dock_widgets
+
+
+def test_a_tomogram_without_a_voxel_size_gets_a_field(viewer, dock):
+    field = dock.choices.voxel_size
+    assert not field.isVisible()
+    layer = viewer.add_image(np.zeros((20, 80, 80)))
+    assert field.isVisible() and "voxel size" in dock.jobs.status.text()
+    for typed, said in (("abc", "not a number"), ("0,2", "outside"), ("5", "")):
+        field.selectAll()
+        QTest.keyClicks(field, typed)
+        field.editingFinished.emit()
+        assert said in dock.jobs.status.text()
+    assert layer.scale.tolist() == [5, 5, 5] and not dock.jobs.status.text()
+
+
+def test_slow_edits_wait_for_each_other(dock, qtbot):
+    for line_id in (0, 2):
+        dock.editor.edit_in_background("Delete", lambda lines, _, k=line_id: (editing.delete(lines, [k]), None))
+    qtbot.waitUntil(lambda: dock.editor.lines.ids.tolist() == [1])
+
+
+def test_a_tomogram_too_coarse_to_trace_still_gives_a_review(viewer, dock, qtbot):
+    viewer.add_image(np.zeros((9, 40, 40)), scale=(12, 12, 12), units="nm")
+    dock.review()
+    qtbot.waitUntil(lambda: not dock.reviewing.jobs.busy)
+    assert dock.reviewing.doubt and "cannot be traced" in dock.reviewing.jobs.status.text()
+
+
+def test_derived_layers_are_not_offered_and_amiras_groups_count_as_labels(viewer, dock):
+    data, options, kind = lines_layer_data(LINES, "missed")
+    options["metadata"]["mtcryo_derived"] = True
+    viewer._add_layer_from_data(data, options, kind)
+    viewer.add_image(np.zeros((2, 2, 2)), metadata={"mtcryo_derived": True})
+    assert dock.choices.lines.count() == dock.choices.tomogram.count() == 1
+    groups = {"label": ["mine", "", ""], "Pole1_00": ["Label0", "Label0", ""], "Kind": ["", "", "KMT"]}
+    colours = {"Pole1_00": {"Label0": [1, 0, 0]}, "Kind": {"KMT": [1, 0, 0], "SMT": [0, 1, 0]}}
+    show_lines(viewer, Lines.from_paths(LINES.paths, attributes=groups, metadata={"colours": colours}), "fibres")
+    model = dock.table.model()
+    assert [model.index(row, 5).data() for row in range(3)] == ["mine", "Pole1_00", "Kind: KMT"]

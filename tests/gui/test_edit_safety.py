@@ -2,6 +2,7 @@ import subprocess
 import sys
 import time
 
+import imodmodel
 import numpy as np
 import pytest
 from qtpy.QtGui import QCloseEvent
@@ -119,3 +120,32 @@ def test_closing_the_window_asks_first(edited, monkeypatch):
     monkeypatch.setattr(QMessageBox, "exec", lambda box: asked.append(box.text()) or Button.Cancel)
     QApplication.sendEvent(window, event := QCloseEvent())
     assert not event.isAccepted() and window.isVisible() and "not saved" in asked[0]
+
+
+def test_saving_spares_a_file_that_another_program_changed(edited, qtbot, monkeypatch, tmp_path):
+    dock, titles = edited[0], []
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *given: (titles.append(given[1]) or given[2], ""))
+    dock.save()
+    qtbot.waitUntil(lambda: not dock.saves.busy)
+    (tmp_path / "lines_edited.csv").write_text("theirs")
+    dock.save()
+    qtbot.waitUntil(lambda: not dock.saves.busy)
+    assert (tmp_path / "lines_edited.csv").read_text() == "theirs" and "Another program" in titles[1]
+    assert len(io.read_lines(tmp_path / "lines_edited_mtcryo.csv")) == 499
+
+
+def test_a_model_states_its_losses_and_keeps_its_pixels_when_saved_on_closing(
+    viewer, edited, qtbot, monkeypatch, tmp_path
+):
+    (dock, document), path = edited, tmp_path / "lines.mod"
+    viewer.add_image(np.zeros((2, 2, 2)), scale=(4, 4, 4), units="nm")
+    document.edit(editing.set_end_shape(LINES, 0, 0, "open"), "Open")
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(path), ""))
+    dock.save()
+    qtbot.waitUntil(lambda: not dock.saves.busy)
+    assert "no place for shape" in dock.jobs.status.text()
+    document.edit(editing.delete(LINES, [0]), "Delete")
+    monkeypatch.setattr(QMessageBox, "exec", lambda box: Button.Save)
+    viewer.layers.remove(document.layer)
+    contours = imodmodel.ImodModel.from_file(path).objects[0].contours
+    assert len(contours) == 499 and contours[0].points[1, 0] == 100 / 4 + 0.5

@@ -72,9 +72,11 @@ def _near(lines: Lines, path: NDArray[np.float64]) -> list[int]:
     if not len(lines):
         return []
     points, offsets = lines.packed
-    low, high = (bound.reduceat(points, offsets[:-1]) for bound in (np.minimum, np.maximum))
-    touching = (low <= path.max(axis=0) + _JOIN_NM) & (high >= path.min(axis=0) - _JOIN_NM)
-    boxed = lines.take(touching.all(axis=1))
+    touching = np.ones(len(lines), bool)
+    for values, low, high in zip(points.T, path.min(axis=0) - _JOIN_NM, path.max(axis=0) + _JOIN_NM):
+        touching &= np.logical_or.reduceat(values <= high, offsets[:-1])
+        touching &= np.logical_or.reduceat(values >= low, offsets[:-1])
+    boxed = lines.take(touching)
     if not len(boxed):
         return []
     points, offsets = boxed.packed

@@ -49,6 +49,19 @@ def volume_of(layer: Any, voxel_size_nm: float | None = None) -> Volume:
     return Voxels(data, stated, origin / scale).placed(f"The layer {layer.name}", voxel_size_nm)
 
 
+def typed_voxel_size(text: str) -> float:
+    """Return the size in nm that a person typed, with a decimal point or comma."""
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        raise InputError(f"The voxel size {text!r} is not a number. Give it in nm, such as 2.3.") from None
+
+
+def place_layer(layer: Any, volume: Volume) -> None:
+    """Give a layer a volume's voxel size and origin, so that lines lie on it."""
+    layer.scale, layer.translate, layer.units = volume.voxel_size_nm, volume.origin_nm, ("nm",) * 3
+
+
 def _contrast_limits(data: Any) -> tuple[float, float]:
     """Return limits that leave out the extremes, from patches of a few slices, so that little is read."""
     nz, ny, nx = data.shape

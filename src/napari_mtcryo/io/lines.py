@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 
 LINE_SUFFIXES = (".csv", ".am", ".mod", ".star")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+_MOST_NAMED = 20
 
 
 class _Written(NamedTuple):
@@ -79,10 +80,10 @@ def write_lines(
     lines: Lines,
     record: Mapping[str, Any] | None = None,
     options: WriteOptions | None = None,
-) -> None:
+) -> list[str]:
     """Write lines, and beside them the run record, with whatever the format cannot hold.
 
-    What other programs will not see, and what is lost, is logged and added to the record's warnings.
+    What other programs will not see, and what is lost, is logged, added to the record's warnings, and returned.
     """
     path, options = Path(path), options or WriteOptions()
     check_lines_path(path)
@@ -92,7 +93,7 @@ def write_lines(
         lines = on_tomogram(lines, grid, grid.name)
     with naming(path), replacing(path) as temporary:
         written = _write(temporary, lines, grid, options)
-        notes = written.notes + _only_in_record(path, written)
+        notes = _beside_tomogram(path, lines, grid) + written.notes + _only_in_record(path, written)
         content = dict(record or run_record("write_lines"))
         content["warnings"] = [*content.get("warnings", ()), *notes]
         write_json(
@@ -100,6 +101,7 @@ def write_lines(
         )
     for note in notes:
         log.warning("%s: %s", path.name, note)
+    return notes
 
 
 def _write(path: Path, lines: Lines, grid: Grid | None, options: WriteOptions) -> _Written:
@@ -120,10 +122,24 @@ def _write(path: Path, lines: Lines, grid: Grid | None, options: WriteOptions) -
     return _Written(stored, (), notes)
 
 
+def _beside_tomogram(path: Path, lines: Lines, grid: Grid | None) -> list[str]:
+    """Say if a file that counts from its tomogram would miss it, as with the wrong tomogram or unit."""
+    if path.suffix.lower() not in (".mod", ".star") or not grid or not grid.shape or not len(lines):
+        return []
+    points = lines.packed.points
+    index = grid.to_index(points[:: len(points) // 10_000 + 1])
+    outside = ((index < -1) | (index > grid.shape)).any(axis=1).mean()
+    if outside < 0.25:
+        return []
+    return [f"{outside:.0%} of the points lie outside {grid.name}. Is it their tomogram, and is their unit right?"]
+
+
 def _only_in_record(path: Path, written: _Written) -> list[str]:
     lines, held, imod = written.lines, written.held, path.suffix.lower() == ".mod"
-    names = [name for field in FIELDS if field not in held for name in getattr(lines, field)]
-    names = [name for name in names if not (imod and name in ("label", "object"))]
+    unheld = dict.fromkeys(name for field in FIELDS if field not in held for name in getattr(lines, field))
+    names = [name for name in unheld if not (imod and name in ("label", "object"))]
+    if len(names) > _MOST_NAMED:
+        names[_MOST_NAMED - 1 :] = [f"{len(names) - _MOST_NAMED + 1} more attributes"]
     names += ["the marks"] * bool(lines.marks and "marks" not in held)
     names += ["the labels' colours"] * bool(lines.metadata.get("colours") and "marks" not in held)
     names += ["the z scale"] * (lines.metadata.get("z_scale", 1) != 1 and not imod)

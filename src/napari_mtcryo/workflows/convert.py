@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.progress import Progress, Step, silent
 from napari_mtcryo.io import WriteOptions, check_lines_path, read_lines, write_lines
@@ -15,6 +16,9 @@ def convert_file(source: Path, output: Path, options: WriteOptions | None = None
     inputs = [source, *([options.tomogram] if options.tomogram else [])]
     check_lines_path(output)
     refuse_overwriting(output, inputs)
+    for flag, given, suffix in (("--tardis", options.tardis, ".csv"), ("--amira-ascii", options.amira_ascii, ".am")):
+        if given and output.suffix.lower() != suffix:
+            raise InputError(f"{output}: {flag} needs a file whose name ends with {suffix}.")
     progress(Step(f"Reading {source.name}", 0.0))
     lines = read_lines(source, options)
     progress(Step(f"Writing {output.name}", 0.5))

@@ -7,11 +7,11 @@ from qtpy.QtCore import QEvent, QSize, Qt
 from qtpy.QtWidgets import QDockWidget, QFormLayout, QLineEdit, QSplitter, QTabWidget, QVBoxLayout, QWidget
 
 from napari_mtcryo.core.errors import InputError
-from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.progress import Progress, Step
-from napari_mtcryo.gui.dock import Dock, LayerChoice, is_tomogram
+from napari_mtcryo.gui.dock import Dock
 from napari_mtcryo.gui.edit import commands, saving
 from napari_mtcryo.gui.edit.actions import Action
+from napari_mtcryo.gui.edit.choices import Choices
 from napari_mtcryo.gui.edit.controls import Controls
 from napari_mtcryo.gui.edit.editor import Editor
 from napari_mtcryo.gui.edit.free_slice import FreeSlice
@@ -50,21 +50,16 @@ class EditDock(Dock):
         self.reviewing: Reviewing = Reviewing(editor)
         self.recovery: Recovery = Recovery(editor, self.guard)
         self.mouse = Mouse(editor, self.hand, self.free_slice, lambda: self.listening)
-        self.lines_choice = LayerChoice(viewer, _is_editable)
-        self.tomogram_choice = LayerChoice(viewer, is_tomogram)
+        self.choices = Choices(editor, self.guard)
         self.label_field = QLineEdit(placeholderText="Such as KMT")
         self.mark_field = QLineEdit(placeholderText="Pole1, Pole2, …")
         self._lay_out()
 
-        self.lines_choice.changed.connect(self._choose_lines)
-        self.tomogram_choice.changed.connect(lambda: editor.choose_tomogram(self.tomogram_choice.layer))
         for field, name in ((self.label_field, "label"), (self.mark_field, "mark_label")):
             field.textChanged.connect(lambda text, name=name: setattr(editor, name, text.strip()))
             field.returnPressed.connect(field.clearFocus)  # which gives the keys back
         editor.tool_chosen.connect(lambda: self.controls.show_tool(editor.tool))
         viewer.layers.selection.events.active.connect(self._share_keys)
-        editor.choose_tomogram(self.tomogram_choice.layer)
-        self._choose_lines()
         self._share_keys()
 
     @property
@@ -100,14 +95,14 @@ class EditDock(Dock):
             return
         writer = saving.writer(document, path, self.editor.image_layer)
 
-        def write(progress: Progress) -> Lines:
+        def write(progress: Progress) -> saving.Saved:
             progress(Step("Saving", 0.0))
             return writer()
 
-        def done(lines: Lines) -> None:
-            saving.finish(document, path, lines)
+        def done(saved: saving.Saved) -> None:
+            saving.finish(document, saved)
             self.saves.hide()
-            self.jobs.say(f"Saved {len(lines)} lines as {path}.")
+            self.jobs.say(" ".join([f"Saved {len(saved.lines)} lines as {path}.", *saved.notes]))
 
         self.saves.show()
         self.saves.start(write, done)
@@ -139,19 +134,13 @@ class EditDock(Dock):
                 column.addWidget(widget)
             column.addStretch()
             self.tabs.addTab(page, title)
-        choices = _form({"Lines": self.lines_choice, "Tomogram": self.tomogram_choice})
-        for widget in (self.recovery, choices, grid("File"), self.saves, self.tabs):
+        for widget in (self.recovery, self.choices, grid("File"), self.saves, self.tabs):
             self.column.addWidget(widget)
         self.column.addWidget(self.table, 1)
         self.saves.hide()
 
     def _dock_pictures(self) -> None:
         self._pictures_frame = self.viewer.window.add_dock_widget(self._pictures, name="Line views", area="bottom")
-
-    def _choose_lines(self) -> None:
-        if document := document_of(self.lines_choice.layer):
-            self.guard.keep(document)
-        self.editor.choose_document(document)
 
     def _find_frame(self) -> None:
         """Follow the dock widget around this one, which alone knows when another tab covers it."""
@@ -182,11 +171,8 @@ class EditDock(Dock):
             return
         self._closed = True
         self.viewer.layers.selection.events.active.disconnect(self._share_keys)
-        for choice in (self.lines_choice, self.tomogram_choice):
-            choice.changed.disconnect()
         self.jobs.cancel()
-        self.editor.choose_tomogram(None)
-        self.editor.choose_document(None)
+        self.choices.let_go()
         for part in (self.controls, self.mouse, self.hand):
             part.close()
         if self._pictures.parent():
@@ -203,10 +189,6 @@ class _Pictures(QSplitter):
 
     def sizeHint(self) -> QSize:
         return QSize(900, 200)
-
-
-def _is_editable(layer: Any) -> bool:
-    return document_of(layer) is not None and "mtcryo_derived" not in layer.metadata
 
 
 def _form(rows: dict[str, QWidget]) -> QWidget:

@@ -1,13 +1,14 @@
 """What the parts of the Edit dock share: the document, the tomogram, the tool, and the spot being looked at."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from qtpy.QtCore import QObject, Signal
+from qtpy.QtCore import QObject, Qt, Signal
 
-from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.errors import InputError, MissingVoxelSize
 from napari_mtcryo.core.geometry import arc_at, at_arc
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.progress import Progress
@@ -45,10 +46,15 @@ class Editor(QObject):
         self._pointer_nm = np.zeros(3)
         self._proposal_nm: NDArray[np.float64] | None = None
         self._announced: tuple[Lines | None, tuple[int, ...]] = (None, ())
+        self._waiting: list[Callable[[], None]] = []
+        # Queued, so that the next edit starts from the result of the last.
+        jobs.busy_changed.connect(self._start_next, Qt.ConnectionType.QueuedConnection)
+        jobs.cancel_button.clicked.connect(self._waiting.clear)
 
     def choose_document(self, document: Document | None) -> None:
         if self.document:
             self.document.looks_changed.disconnect(self._announce)
+            self._waiting.clear()
         self.document, self.drawing = document, None
         if document:
             document.looks_changed.connect(self._announce)
@@ -94,7 +100,10 @@ class Editor(QObject):
     def volume(self) -> Volume:
         if self.image_layer is None:
             raise InputError("This needs the tomogram. Open it, and choose it at the top of the dock.")
-        return volume_of(self.image_layer)
+        try:
+            return volume_of(self.image_layer)
+        except MissingVoxelSize:
+            raise MissingVoxelSize("This tomogram does not state its voxel size. Type it at the top.") from None
 
     def selected(self) -> tuple[int, ...]:
         """Return the selection, for an action that needs one."""
@@ -167,7 +176,10 @@ class Editor(QObject):
         """Make a change that takes long. It returns the lines and what to select.
 
         `nothing` is said if it changes nothing. If the lines are edited meanwhile, it starts again on the new ones.
+        It waits for the changes that were asked for before it.
         """
+        if self.jobs.busy:
+            return self._waiting.append(partial(self.edit_in_background, name, change, nothing, pointer_nm))
         document, before = self.document, self.document.lines if self.document else self._no_lines()
 
         def done(result: tuple[Lines, list[int] | None]) -> None:
@@ -181,6 +193,10 @@ class Editor(QObject):
                 self.edit(name, lambda _: result[0], result[1], pointer_nm)
 
         self.jobs.start(lambda progress: change(before, progress), done)
+
+    def _start_next(self) -> None:
+        if self._waiting and not self.jobs.busy:
+            self._waiting.pop(0)()
 
     def _no_lines(self) -> Lines:
         outlines = (self.volume().outline,) if self.image_layer is not None else ()

@@ -26,7 +26,8 @@ class Recovery(QFrame):
 
     def recover(self) -> None:
         copy = self._first()
-        document = show_lines(self._editor.viewer, copy.read(), f"{copy.name} (recovered)", copy.source)
+        name = f"{copy.name.removesuffix(' (recovered)')} (recovered)"
+        document = show_lines(self._editor.viewer, copy.read(), name, copy.source)
         document.mark_unsaved()
         self._guard.keep(document).write_now()
         self._forget()

@@ -47,21 +47,25 @@ class Reviewing(QWidget):
         lines, layer = editor.lines, editor.image_layer
         volume = None if stored or layer is None else editor.volume()
 
-        def work(progress: Progress) -> tuple[Review, Any]:
-            share = 0.0 if volume is None else 0.7
-            traced = stored if volume is None else tracing.trace(volume, progress=part(progress, 0, share))
+        def work(progress: Progress) -> tuple[Review, Any, str]:
+            share, traced, why = 0.0 if volume is None else 0.7, stored, "Without the tomogram"
+            if volume is not None:
+                try:
+                    traced = tracing.trace(volume, progress=part(progress, 0, share))
+                except InputError as error:
+                    why = f"{error}\nSince the tomogram cannot be traced"
             if traced is None:
-                return Review(editing.find_doubts(lines, progress=progress)), None
+                note = f"{why}, missed tubes cannot be found."
+                return Review(editing.find_doubts(lines, progress=progress)), None, note
             from napari_mtcryo.workflows.review import review
 
-            return review(lines, traced, part(progress, share, 1)), traced
+            return review(lines, traced, part(progress, share, 1)), traced, ""
 
-        def done(result: tuple[Review, Any]) -> None:
-            self._review, traced = result
+        def done(result: tuple[Review, Any, str]) -> None:
+            self._review, traced, note = result
             if not stored and layer is editor.image_layer:
                 editor.tracing = traced
-            if traced is None:
-                self.jobs.say("Without the tomogram, missed tubes cannot be found.")
+            self.jobs.say(note)
             self.ask()
 
         self.jobs.start(work, done)
@@ -97,9 +101,11 @@ class Reviewing(QWidget):
     def _asked(self, answering: bool) -> Doubt | None:
         """Return the open doubt, or else show it and return `None`, so that nothing is answered unseen."""
         if self._review is None:
-            raise InputError("Start the review first.")
+            raise InputError("The queue is still being built." if self.jobs.busy else "Start the review first.")
         first = self._first()
         on_show = first is not None and first.ids == self._editor.selection
+        if first and first.kind == "missed":  # An empty selection does not show it.
+            on_show = on_show and self._editor.proposal_nm is not None
         if first and self.doubt and first.position_nm is self.doubt.position_nm and (on_show or not answering):
             return first
         self.ask()
@@ -110,6 +116,7 @@ class Reviewing(QWidget):
 
     def _drop(self) -> None:
         self.jobs.cancel()
+        self.jobs.say("")
         self._review = self.doubt = None
         self._describe()
 

@@ -131,7 +131,7 @@ class Guard(QObject):
         box.deleteLater()
         try:
             if choice == _Button.Save and (path := saving.destination(self._window, document)):
-                saving.finish(document, path, saving.writer(document, path)())
+                saving.finish(document, saving.writer(document, path)())
         except (InputError, OSError) as error:
             show_warning(str(error))
         return choice == _Button.Discard or not document.unsaved

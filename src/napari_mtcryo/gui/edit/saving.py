@@ -1,8 +1,9 @@
-"""Save a document. The file that it was opened from is replaced only if a person chooses that."""
+"""Save a document. A file is replaced without asking only while it is as it was last saved from here."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from qtpy.QtWidgets import QFileDialog, QWidget
@@ -13,22 +14,41 @@ from napari_mtcryo.gui.lines import Document
 from napari_mtcryo.gui.volumes import volume_of
 from napari_mtcryo.io import on_tomogram, write_lines
 
-# RELION's particles are no copy of the lines, so they are left to napari's File menu.
 _FILTERS = {"Table (*.csv)": ".csv", "Amira spatial graph (*.am)": ".am", "IMOD model (*.mod)": ".mod"}
-_chosen: WeakKeyDictionary[Document, Path] = WeakKeyDictionary()
+
+
+class Saved(NamedTuple):
+    lines: Lines
+    path: Path
+    stamp: tuple[int, int] | None
+    grid: dict[str, Any] | None
+    """The tomogram that the file was laid on, as `on_tomogram` notes it."""
+    notes: list[str]
+    """What the format could not hold."""
+
+
+_last: WeakKeyDictionary[Document, Saved] = WeakKeyDictionary()
 
 
 def destination(parent: QWidget, document: Document, ask: bool = False) -> Path | None:
     """Return where the document was last saved from here, or else ask. `None` means that the person cancelled."""
-    if document in _chosen and not ask:
-        return _chosen[document]
-    source = document.path or Path("lines.csv")
+    source, title = document.path or Path("lines.csv"), "Save lines"
     first = next((name for name, suffix in _FILTERS.items() if suffix == source.suffix.lower()), "Table (*.csv)")
-    suggested = _chosen.get(document, source.with_name(f"{source.stem}_edited{_FILTERS[first]}"))
-    name, kind = QFileDialog.getSaveFileName(parent, "Save lines", str(suggested), ";;".join(_FILTERS), first)
+    suggested = source.with_name(f"{source.stem.removesuffix('_edited')}_edited{_FILTERS[first]}")
+    if (last := _last.get(document)) and last.path == source:
+        if _stamp(source) not in (last.stamp, None):
+            title = f"Another program has changed {source.name}. Save lines as"
+            suggested = source.with_stem(f"{source.stem}_mtcryo")
+        elif ask:
+            suggested = source
+        else:
+            return source
+    name, kind = QFileDialog.getSaveFileName(parent, title, str(suggested), ";;".join(_FILTERS), first)
     if not name:
         return None
     path = Path(name)
+    if path.suffix.lower() == ".star":
+        raise InputError("RELION's particles are no copy of the lines. Export them with File > Save Selected Layers.")
     if path.suffix.lower() not in _FILTERS.values():
         path = path.with_name(path.name + _FILTERS.get(kind, ".csv"))
         if path.exists():  # The dialog asked about another name.
@@ -36,24 +56,31 @@ def destination(parent: QWidget, document: Document, ask: bool = False) -> Path 
     return path
 
 
-def writer(document: Document, path: Path, tomogram: Any = None) -> Callable[[], Lines]:
-    """Return the work of writing the lines as they are now, which may run in a thread and returns them.
+def writer(document: Document, path: Path, tomogram: Any = None) -> Callable[[], Saved]:
+    """Return the work of writing the lines as they are now, which may run in a thread.
 
-    An IMOD model is laid on the grid of the `tomogram` layer, if the lines do not remember one.
+    An IMOD model of lines that remember no grid is laid on that of the `tomogram` layer, or else of the last save.
     """
     lines = placed = document.lines
-    if path.suffix.lower() == ".mod" and tomogram is not None and "tomogram" not in lines.metadata:
-        placed = on_tomogram(lines, volume_of(tomogram), tomogram.name)
+    if path.suffix.lower() == ".mod" and "tomogram" not in lines.metadata:
+        if tomogram is not None:
+            placed = on_tomogram(lines, volume_of(tomogram), tomogram.name)
+        elif (last := _last.get(document)) and last.grid:
+            placed = replace(lines, metadata={**lines.metadata, "tomogram": last.grid})
     record = document.record
 
-    def write() -> Lines:
-        write_lines(path, placed, record)
-        return lines
+    def write() -> Saved:
+        notes = write_lines(path, placed, record)
+        return Saved(lines, path, _stamp(path), placed.metadata.get("tomogram"), notes)
 
     return write
 
 
-def finish(document: Document, path: Path, lines: Lines) -> None:
+def finish(document: Document, saved: Saved) -> None:
     """Note that these lines of the document have been written."""
-    _chosen[document] = path
-    document.mark_saved(path, lines)
+    _last[document] = saved
+    document.mark_saved(saved.path, saved.lines)
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_mtime_ns, path.stat().st_size) if path.exists() else None

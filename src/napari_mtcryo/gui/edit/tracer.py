@@ -19,9 +19,16 @@ Path = NDArray[np.float64]
 
 
 def tracing_of(editor: Editor) -> Any:
-    """Return the tracing that the Trace dock left with the lines, or that a review made of the tomogram, or `None`."""
+    """Return the tracing that the Trace dock left with the lines, or that a review made of the tomogram, or `None`.
+
+    One of only a part of the tomogram, as from a preview, does not count.
+    """
     stored = editor.document.layer.metadata.get(TRACING) if editor.document else None
-    return stored or editor.tracing
+    if stored and (
+        editor.image_layer is None or np.allclose(stored.field.scene.bounds_nm, corners_nm(editor.volume()))
+    ):
+        return stored
+    return editor.tracing
 
 
 def trace_seed(editor: Editor, seed_nm: Path) -> None:
@@ -71,9 +78,5 @@ def snap(editor: Editor) -> None:
 
 
 def _source(editor: Editor) -> Any:
-    """Return the stored score field, unless there is none or it is only of a part of the tomogram, as in a preview."""
-    stored = tracing_of(editor)
-    if stored and editor.image_layer is None:
-        return stored.field
-    volume = editor.volume()
-    return stored.field if stored and np.allclose(stored.field.scene.bounds_nm, corners_nm(volume)) else volume
+    """Return the stored score field, or else the tomogram."""
+    return stored.field if (stored := tracing_of(editor)) else editor.volume()

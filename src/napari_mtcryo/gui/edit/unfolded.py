@@ -25,7 +25,7 @@ class UnfoldedView(Picture):
         super().__init__("")
         self._editor = editor
         self.unfolded: Unfolded | None = None
-        self._shown: tuple[Any, Any] = (None, None)
+        self._shown: Any = None
         self._rails = self.overlay(pg.PlotCurveItem(connect="pairs"))
         self.slider = self.overlay(pg.InfiniteLine(movable=True, pen=CYAN, span=(0, 1)))
         self.slider.sigDragged.connect(lambda: self._slide(self.slider.value(), fly=False))
@@ -36,6 +36,7 @@ class UnfoldedView(Picture):
             "Control-click splits it. The tools work here too. The wheel zooms."
         )
         self.clicked.connect(self._use)
+        editor.tomogram_chosen.connect(lambda: self._show_nothing(""))
         for signal in (editor.hand_changed, editor.pointer_moved, editor.tomogram_chosen):
             signal.connect(self.refresh)
 
@@ -43,12 +44,12 @@ class UnfoldedView(Picture):
         editor, path = self._editor, self._editor.path
         if path is None:
             return self._show_nothing("Select a line to see it unfolded.")
-        if path is not self._shown[0] or editor.image_layer is not self._shown[1]:
+        if path is not self._shown:
             try:
                 self.unfolded = unfolded = unfold(editor.volume(), path)
             except InputError as error:
                 return self._show_nothing(str(error))
-            self._shown, length = (path, editor.image_layer), arc_length(path)[-1]
+            self._shown, length = path, arc_length(path)[-1]
             self.show_image(unfolded.image, unfolded.arcs_nm[[0, -1]], unfolded.offsets_nm[[0, -1]])
             pen = pg.mkPen(YELLOW) if editor.proposal_nm is None else pg.mkPen(CYAN, style=Qt.PenStyle.DashLine)
             self._rails.setData([0, length, 0, length], np.repeat([-_RAIL_NM, _RAIL_NM], 2), pen=pen, connect="pairs")
@@ -61,7 +62,7 @@ class UnfoldedView(Picture):
             self.slider.setValue(editor.arc_nm)
 
     def _show_nothing(self, why: str) -> None:
-        self.unfolded, self._shown = None, (None, None)
+        self.unfolded, self._shown = None, None
         self.image.clear()
         self._rails.clear()
         self.slider.hide()

@@ -70,8 +70,20 @@ def watch(viewer: Any) -> None:
 
     viewer.layers.events.inserted.connect(lambda event: adopt(event.value), position="last")
     viewer.layers.events.removed.connect(release)
+    _free_layers_safely(viewer)
     for layer in viewer.layers:
         adopt(layer)
+
+
+def _free_layers_safely(viewer: Any) -> None:
+    """Make the canvas's OpenGL context current before napari frees a layer.
+
+    napari 0.10 frees it in whichever context Qt used last, after which the next paint can crash the process.
+    """
+    if window := getattr(viewer, "window", None):
+        canvas = window._qt_viewer.canvas.native
+        for emitter in (viewer.layers.events.removed, viewer.layers.events.end_batch):
+            emitter.connect(lambda: canvas.makeCurrent(), position="first")
 
 
 class LinesView:
