@@ -4,7 +4,7 @@ import base64
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -12,36 +12,15 @@ import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader
 
-from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.findings import Chapter, summary_of
 from napari_mtcryo.core.headings import heading
 from napari_mtcryo.core.progress import Progress, Step, silent
 from napari_mtcryo.io.files import refuse_overwriting, replacing
 from napari_mtcryo.io.plots import plot_svg
-from napari_mtcryo.io.record import FORMAT_VERSION, write_json
+from napari_mtcryo.io.record import FOLDER_RECORD, FORMAT_VERSION, check_folder, refuse_unlisted, write_json
 from napari_mtcryo.io.spreadsheet import as_text
 
 REPORT = "report.html"
-_RECORD = "run.json"
-
-
-def check_folder(folder: Path, command: str) -> dict[str, Any]:
-    """Raise unless this command's results can go into the folder, and return the record of its earlier run there.
-
-    Call it before long work.
-    """
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file, but the results need a folder. Choose another output.")
-    if not (folder / _RECORD).exists():
-        return {"format_version": FORMAT_VERSION, "command": command, "report_files": []}
-    with suppress(ValueError, KeyError, TypeError):
-        earlier = json.loads((folder / _RECORD).read_bytes())
-        if earlier["command"] == command:
-            return {**earlier, "report_files": [str(name) for name in earlier["report_files"]]}
-    raise InputError(
-        f"{folder} holds a {_RECORD} that `mtcryo {command}` did not write. Its results would be lost. "
-        "Choose another folder."
-    )
 
 
 def write_report(
@@ -77,21 +56,17 @@ def write_report(
     listed = set(earlier["report_files"])
     unmade, present = listed - set(files), [*folder.glob("*.csv"), *folder.glob("plots/*.svg")]
     stale = [path for path in present if path.relative_to(folder).as_posix() in unmade]
-    for path in (*(folder / name for name in (*files, _RECORD)), *stale):
+    for path in (*(folder / name for name in (*files, FOLDER_RECORD)), *stale):
         refuse_overwriting(path, inputs)
-    for path in (folder / name for name in files if name not in listed):
-        if path.exists():
-            raise InputError(
-                f"{path} is not from an earlier report, and would be lost. Move it, or choose another folder."
-            )
+    refuse_unlisted(folder, files, earlier)
     # Claimed first, so that a run which is killed below does not take its own files for a person's.
-    write_json(folder / _RECORD, earlier | {"report_files": sorted(listed | set(files))})
+    write_json(folder / FOLDER_RECORD, earlier | {"report_files": sorted(listed | set(files))})
     with ExitStack() as together:
         for name, content in files.items():
             together.enter_context(replacing(folder / name)).write_bytes(content)
     for path in stale:
         path.unlink(missing_ok=True)
-    write_json(folder / _RECORD, {**record, "report_files": sorted(files)})
+    write_json(folder / FOLDER_RECORD, {**record, "report_files": sorted(files)})
     return folder / REPORT
 
 

@@ -9,8 +9,8 @@ from napari_mtcryo.core.findings import Chapter
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.progress import Progress, Step, part, silent
 from napari_mtcryo.io.files import refuse_overwriting
-from napari_mtcryo.io.record import record_path, run_record
-from napari_mtcryo.io.report import check_folder, write_report
+from napari_mtcryo.io.record import check_folder, record_path, run_record
+from napari_mtcryo.io.report import write_report
 
 DEFAULTS = CompareParameters()
 

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from napari_mtcryo.analysis import Measurements, MeasureParameters, measure
 from napari_mtcryo.core.progress import Progress, Step, part, silent
 from napari_mtcryo.io import ReadOptions, read_lines
-from napari_mtcryo.io.record import run_record
-from napari_mtcryo.io.report import check_folder, write_report
+from napari_mtcryo.io.record import check_folder, run_record
+from napari_mtcryo.io.report import write_report
 
 
 def save_measurements(

@@ -19,7 +19,7 @@ from napari_mtcryo.core.outline import Outline
 from napari_mtcryo.core.progress import Progress, part, silent
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.io.files import refuse_overwriting, replacing
-from napari_mtcryo.io.report import check_folder
+from napari_mtcryo.io.record import check_folder
 from napari_mtcryo.tracing import Field, TraceParameters
 from napari_mtcryo.workflows.compare import DEFAULTS, save_evaluation
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.progress import Progress, part
+from napari_mtcryo.io.record import check_folder
 from napari_mtcryo.workflows.project import sections
 from napari_mtcryo.workflows.project.folder import Project
 from napari_mtcryo.workflows.project.sections import Task
@@ -23,8 +24,6 @@ def trace_sections(
     """Return, for each section that had to be traced, what is wrong with it, or nothing."""
     pending = [task for task in tasks if not task.output.exists() and not sections.is_corrected(project, task)]
     if pending:
-        from napari_mtcryo.io.report import check_folder
-
         check_folder(project.folder, "measure")
     if pending and scheduler:
         try:
