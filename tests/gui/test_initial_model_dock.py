@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import starfile
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QFileDialog
+from qtpy.QtWidgets import QFileDialog, QMessageBox
 
 from napari_mtcryo.gui.lines import fly_to
 from napari_mtcryo.simulate.classes import class_averages, protein
@@ -41,9 +41,10 @@ def test_sample_to_saved_model(viewer, dock, qtbot, monkeypatch, tmp_path):
 
     assert sorted(dock.model.set_aside.values()) == ["empty", "empty", "junk", "junk", "not chosen"]
     assert "Set aside as junk" in dock.jobs.status.text()
+    assert [gallery.item(row).text() for row in (0, 7, 11)] == ["1", "8 empty", "12 junk"]
     panels, layer = dock.panels, viewer.layers["class averages model"]
     assert (panels.pairs.count(), len(panels.views.xData), panels.starts.rowCount()) == (25, 25, len(dock.model.starts))
-    assert panels.log_posterior.yData.min() > 0
+    assert panels.log_posterior.yData[-1] > panels.log_posterior.yData[0]
     assert panels.atom_size.yData[-1] == pytest.approx(10 * dock.model.atoms.sigma_nm)
     atoms = viewer.layers["class averages atoms"]
     under = [layer.data[tuple(np.rint(layer.world_to_data(atoms.data_to_world(at))).astype(int))] for at in atoms.data]
@@ -52,11 +53,19 @@ def test_sample_to_saved_model(viewer, dock, qtbot, monkeypatch, tmp_path):
     before = layer.data.copy()
     qtbot.mouseClick(dock.hand_button, LEFT)
     assert np.allclose(layer.data[1:, 1:, 1:], before[:0:-1, :0:-1, :0:-1], atol=1e-5)
+    assert "other hand is shown" in dock.jobs.status.text()
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path))
     qtbot.mouseClick(dock.save_button, LEFT)
     finish(dock, qtbot)
     assert np.array_equal(mrcfile.read(tmp_path / "model.mrc"), dock.model.map().data)
     assert mrcfile.read(tmp_path / "classes.mrcs").shape == (30, 64, 64)
+
+    qtbot.mouseClick(dock.hand_button, LEFT)
+    for answer, replaced in (QMessageBox.StandardButton.Cancel, False), (QMessageBox.StandardButton.Yes, True):
+        monkeypatch.setattr(QMessageBox, "exec", lambda _, answer=answer: answer)
+        qtbot.mouseClick(dock.save_button, LEFT)
+        finish(dock, qtbot)
+        assert np.array_equal(mrcfile.read(tmp_path / "model.mrc"), dock.model.map().data) == replaced
 
 
 def test_pause_resume_and_stop(viewer, dock, qtbot):
@@ -66,10 +75,13 @@ def test_pause_resume_and_stop(viewer, dock, qtbot):
     qtbot.keyClicks(dock.choice.pixel_size, "7,1")
     dock.options.editors["steps"].setText("100000")
     qtbot.mouseClick(dock.start_button, LEFT)
+    assert viewer.screenshot(canvas_only=True, flash=False)[..., 0].mean() > 10  # the rescaled stack is still in view
     qtbot.waitUntil(lambda: dock.jobs.status.text().startswith("Sampling"), timeout=120_000)
     qtbot.waitUntil(lambda: "stack atoms" in viewer.layers)
     atoms = viewer.layers["stack atoms"]
     assert viewer.dims.ndisplay == 3
+    assert viewer.layers["stack"].units == atoms.units
+    assert viewer.layers["stack"].scale == pytest.approx(0.71)
 
     def holds_still():
         before = atoms.data.copy()
@@ -77,6 +89,7 @@ def test_pause_resume_and_stop(viewer, dock, qtbot):
         return np.array_equal(atoms.data, before)
 
     qtbot.mouseClick(dock.pause_button, LEFT)
+    qtbot.waitUntil(lambda: dock.jobs.status.text().startswith("Paused"), timeout=20_000)
     qtbot.waitUntil(holds_still, timeout=20_000)
     assert (dock.jobs.busy, dock.pause_button.text()) == (True, "Resume")
     qtbot.mouseClick(dock.pause_button, LEFT)

@@ -15,13 +15,18 @@ from napari_mtcryo.abinitio import (
     pose_errors_deg,
     schedule,
 )
+from napari_mtcryo.abinitio.interleave import interleaved
+from napari_mtcryo.abinitio.parameters import SaveOptions
 from napari_mtcryo.abinitio.rotations import angles_deg
 from napari_mtcryo.core.classes import ClassAverages
 from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.parallel import cores
 from napari_mtcryo.core.symmetry import point_group
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.io import read_volume
+from napari_mtcryo.io.class_stacks import image_names
 from napari_mtcryo.simulate.classes import class_averages, protein
+from napari_mtcryo.workflows.initial_model import save_model
 
 
 def quick(**others):
@@ -99,7 +104,7 @@ def test_papers_schedule_shortened(monkeypatch):
     model = initial_model(
         classes,
         quick(method="paper", atoms=400, points=3000),
-        progress=lambda step: sizes.update({step.stage: step.preview.atoms.sigma_nm}),
+        progress=lambda step: step.preview and sizes.update({step.stage: step.preview.atoms.sigma_nm}),
     )
     assert np.median(errors(model, truth)) < 2
     assert sizes["Gibbs sampling"] < sizes["Initial stage"]
@@ -115,6 +120,45 @@ def test_stopping_keeps_the_state_and_says_so(planted):
     assert model.map().data.max() > 0
     assert "stopped" in model.doubts[0]
     assert "NOT SETTLED" in model.summary()
+
+
+def test_a_stop_is_heeded_before_any_start_has_ended(planted, tmp_path):
+    steps = []
+
+    def stop(step):
+        steps.append(step)
+        raise Stop
+
+    model = initial_model(planted[1], quick(), progress=stop)
+    assert [step.preview is None for step in steps] == [True] * (len(steps) - 1) + [False]
+    assert "0 of 2 starts" in steps[-1].stage
+
+    # A second save leaves no file of the first behind, unless it is an input.
+    save_model(model, tmp_path, planted[1], quick())
+    stack = tmp_path / "classes.mrcs"
+    names = image_names(stack, 12)
+    save_model(model, tmp_path, names, quick(), SaveOptions(atoms_format="pdb"), [stack])
+    assert ([path.name for path in tmp_path.glob("atoms.*")], stack.exists()) == (["atoms.pdb"], True)
+    save_model(model, tmp_path, names, quick())
+    assert ([path.name for path in tmp_path.glob("atoms.*")], stack.exists()) == (["atoms.cif"], False)
+
+
+def test_interleaved_runs_keep_their_order_and_wait_for_the_caller():
+    made = []
+
+    def run(length):
+        for value in range(length):
+            made.append(value)
+            yield value
+
+    lengths = [3, 0, 5, 1] * cores()
+    found = list(interleaved(map(run, lengths)))
+    assert sorted(found, key=lambda pair: pair[0]) == [(k, value) for k, n in enumerate(lengths) for value in range(n)]
+    made.clear()
+    pieces = interleaved(map(run, [50] * 4 * cores()))
+    next(pieces)
+    pieces.close()
+    assert len(made) == cores()
 
 
 def test_unrelated_classes_are_not_presented_as_settled():

@@ -85,6 +85,7 @@ def test_one_view_is_marked_undetermined(planted, write_stack, mtcryo, tmp_path)
     stack = write_stack(images + rng.normal(0, 0.4, images.shape), 7.0)
     status, text, message = mtcryo("initial-model", stack, "-o", tmp_path / "out", *QUICK)
     assert (status, "NOT SETTLED" in text, "undetermined" in message) == (3, True, True)
+    assert "uncertain by" not in text
     assert "NOT SETTLED" in (tmp_path / "out/orientations.star").read_text(encoding="utf-8")
     assert len(gemmi.read_structure(str(tmp_path / "out/atoms.cif"))[0][0]) >= 100
 
@@ -119,3 +120,9 @@ def test_another_commands_results_are_left_alone(planted, write_stack, mtcryo, t
     (tmp_path / "run.json").write_text('{"command": "measure"}', encoding="utf-8")
     status, _, message = mtcryo("initial-model", write_stack(planted[1].images, 7.0), "-o", tmp_path)
     assert (status, "another folder" in message) == (2, True)
+
+
+def test_a_persons_own_map_is_left_alone(planted, write_stack, mtcryo, tmp_path):
+    (tmp_path / "model.mrc").write_bytes(b"mine")
+    status, _, message = mtcryo("initial-model", write_stack(planted[1].images, 7.0), "-o", tmp_path)
+    assert (status, "would be lost" in message, (tmp_path / "model.mrc").read_bytes()) == (2, True, b"mine")

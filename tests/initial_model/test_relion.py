@@ -132,7 +132,8 @@ def test_particles_are_deconvolved_with_their_ctfs(particles, mtcryo, tmp_path):
     path, clean = particles
     classes = deconvolve_particles(read_classes(path).content, smoothness=0.5)
     assert classes.images.min() == 0
-    assert np.linalg.norm(classes.images - clean) < 0.12 * np.linalg.norm(clean)
+    assert np.linalg.norm(classes.images[::2] - clean) < 0.12 * np.linalg.norm(clean)
+    assert not classes.images[1::2].any()  # so that classes keep RELION's numbers
 
     assert (
         mtcryo("initial-model", path, "-o", tmp_path / "out", "--starts", 2, "--steps", 100, "--smoothness", 0.5)[0]
@@ -146,4 +147,7 @@ def test_particles_without_classes_are_refused(particles):
     blocks = starfile.read(particles[0])
     starfile.write(blocks | {"particles": blocks["particles"].drop(columns="rlnClassNumber")}, particles[0])
     with pytest.raises(InputError, match="no rlnClassNumber"):
+        read_classes(particles[0])
+    starfile.write(blocks | {"particles": blocks["particles"].assign(rlnClassNumber=0)}, particles[0])
+    with pytest.raises(InputError, match="in class 0"):
         read_classes(particles[0])

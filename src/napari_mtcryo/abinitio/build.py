@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 class Preview(NamedTuple):
-    """What a progress callback is shown."""
+    """What a progress callback is shown, as soon as there are atoms."""
 
     atoms: PseudoAtoms
     log_posterior: float
@@ -52,17 +52,28 @@ def initial_model(
         raise InputError(f"class {max(chosen - every) + 1} was chosen, but they are numbered 1 to {len(classes)}.")
     left_out = every - chosen
     states, finished = [], True
+
+    def report(step: Step) -> None:
+        nonlocal finished
+        try:
+            progress(step)
+        except Stop:
+            finished = False
+
+    report(Step("Preparing the classes", 0.0))
     with threadpool_limits(1):  # the work is shared out between threads here, in pieces too small for BLAS to split
         problem = Problem(
             classes, parameters or InitialModelParameters(), start, prior, dict.fromkeys(left_out, NOT_CHOSEN)
         )
-        for moment in _moments(problem):
+        for reached in _moments(problem):
+            if isinstance(reached, Step):  # there is no state to keep yet, so a stop waits for the first
+                report(reached)
+                continue
+            moment = reached
             states += [moment.state] * moment.is_sample
-            try:
-                preview = Preview(moment.state.atoms(problem.group, problem.width_nm), moment.log_posterior)
-                progress(Step(moment.stage, moment.fraction, preview))
-            except Stop:
-                finished = False
+            preview = Preview(moment.state.atoms(problem.group, problem.width_nm), moment.log_posterior)
+            report(Step(moment.stage, moment.fraction, preview))
+            if not finished:
                 break
         model = summarise(problem, states or [moment.state], moment.used, finished)
     for note in model.notes():
@@ -72,7 +83,7 @@ def initial_model(
     return model
 
 
-def _moments(problem: Problem) -> Iterator[Moment]:
+def _moments(problem: Problem) -> Iterator[Moment | Step]:
     given = problem.parameters
     if given.method == "paper":
         state = yield from schedule.initial_stage(problem, 0.3)

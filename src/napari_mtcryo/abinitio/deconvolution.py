@@ -76,11 +76,11 @@ def contrast_transfer(particles: Particles, rows: NDArray) -> NDArray[np.float32
 def deconvolve_particles(
     particles: Particles, smoothness: float = SMOOTHNESS, progress: Progress = silent, dark: bool = False
 ) -> ClassAverages:
-    """Return a non-negative image for each class that has particles, in the order of their numbers.
+    """Return a non-negative image for each class number up to the highest. One without particles is empty.
 
     The protein is taken to be bright, as RELION extracts it, unless it is said to be `dark`.
     """
-    numbers, sizes = np.unique(particles.classes, return_counts=True)
+    numbers, sizes = np.unique(particles.classes), np.bincount(particles.classes)[1:]
 
     def one_class(number: int) -> NDArray:
         members = np.flatnonzero(particles.classes == number)
@@ -97,8 +97,8 @@ def deconvolve_particles(
             )
         return solve(np.asarray(-weighted if dark else weighted), np.asarray(power), smoothness)
 
-    images = []
-    for image in in_threads(one_class, numbers):
-        images.append(image)
-        progress(Step("Deconvolving", len(images) / len(numbers)))
-    return ClassAverages(np.array(images), particles.pixel_size_nm, sizes / sizes.sum())
+    images = np.zeros((len(sizes), particles.size, particles.size), F)
+    for done, image in enumerate(in_threads(one_class, numbers)):
+        images[numbers[done] - 1] = image
+        progress(Step("Deconvolving", (done + 1) / len(numbers)))
+    return ClassAverages(images, particles.pixel_size_nm, sizes / sizes.sum())

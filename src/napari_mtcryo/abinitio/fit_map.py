@@ -5,11 +5,14 @@ import numpy as np
 from napari_mtcryo.abinitio.align import density_of, extent
 from napari_mtcryo.abinitio.resample import resample
 from napari_mtcryo.core.atoms import PseudoAtoms
+from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.volume import Volume
 
 
 def fit_atoms(volume: Volume, count: int, seed: int = 0, steps: int = 40, name: str = "The map") -> PseudoAtoms:
     """Return `count` atoms, placed from the map's voxel `shape // 2`. Density below 2% of the peak is ignored."""
+    if count < 1:
+        raise InputError(f"A map cannot be fitted with {count} atoms. Ask for at least one.")
     density = density_of(volume, name)
     centre, reach_nm = extent(density, volume.voxel_size_nm)
     size = int(np.clip(min(2.4 * reach_nm / volume.voxel_size_nm.min(), 7 * count ** (1 / 3)), 16, 64))

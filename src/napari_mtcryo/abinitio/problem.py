@@ -94,8 +94,9 @@ class Problem:
         if len(used) < FEWEST_CLASSES:
             reasons = " or ".join(sorted(set(self.set_aside.values())))
             rest = f" (the rest: {reasons})" if reasons else ""
+            few = f"only {len(used)}" if len(used) else "none"
             raise InputError(
-                f"only {len(used)} of the {len(self.classes)} classes can be used{rest}, "
+                f"{few} of the {len(self.classes)} classes can be used{rest}, "
                 f"and a 3D map needs at least {FEWEST_CLASSES} different views. Give more classes."
             )
         diameter = given.diameter_angstrom and given.diameter_angstrom / 10 / self.pixel_size_nm

@@ -60,7 +60,7 @@ class InitialModel:
         """Return the result in a few sentences. The doubts are not among them."""
         text = "A " if self.settled else "NOT SETTLED: a "
         text += f"model of {len(self.atoms):,} atoms from {len(self.used)} classes."
-        if len(self.ensemble) > 1:
+        if self.settled and len(self.ensemble) > 1:  # it counts only noise, which says little of a doubtful map
             text += f" Poses are typically uncertain by {np.median(self.uncertainty_deg):.1f}°."
         if self.starts:
             return f"{text} {sum(start.agrees for start in self.starts)} of {len(self.starts)} starts found this map."
@@ -73,6 +73,11 @@ class InitialModel:
         notes.append(
             f"The particle is about {self.diameter_angstrom:.0f} Å across, and up to {offset:.0f} Å off centre."
         )
+        return notes + self.set_aside_notes()
+
+    def set_aside_notes(self) -> list[str]:
+        """Return a sentence for each reason that classes were set aside for."""
+        notes = []
         for reason in sorted(set(self.set_aside.values()) - {NOT_CHOSEN}):
             numbers = [str(number + 1) for number, why in self.set_aside.items() if why == reason]
             notes.append(f"Set aside as {reason}: class{'es' * (len(numbers) > 1)} {', '.join(numbers)}.")

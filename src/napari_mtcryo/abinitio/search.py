@@ -1,6 +1,6 @@
 """Find the poses from several independent starts, rank those, and set junk aside."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -11,20 +11,19 @@ from napari_mtcryo.abinitio import common_lines
 from napari_mtcryo.abinitio.align import Target
 from napari_mtcryo.abinitio.fitting import Fit, descend, recentred, revisit, settle, with_gains
 from napari_mtcryo.abinitio.gaussian import Posterior, State
+from napari_mtcryo.abinitio.interleave import interleaved
 from napari_mtcryo.abinitio.matching import place
 from napari_mtcryo.abinitio.prepare import ring_power
 from napari_mtcryo.abinitio.problem import FEWEST_CLASSES, Moment, Problem, Start
 from napari_mtcryo.abinitio.resample import radii
 from napari_mtcryo.abinitio.rotations import Array, pose_errors_deg, random_rotations
 from napari_mtcryo.core.atoms import OTHER_HAND
-from napari_mtcryo.core.parallel import in_threads
+from napari_mtcryo.core.progress import Step
 
 SIZE, ATOMS, VIEWS = 32, 150, 400
 _MOST_CLASSES = 80  # that are searched; the rest are placed afterwards
-_SAME_MAP, _SAME_POSE_DEG = (
-    0.75,
-    10.0,
-)  # two starts agree if their maps are this similar, or three in four poses this close
+# Two starts agree if their maps are this similar, or three in four poses this close.
+_SAME_MAP, _SAME_POSE_DEG = 0.75, 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +47,7 @@ def junk_among(likeness: Array) -> NDArray[np.bool_]:
     return junk & (np.count_nonzero(~junk) >= 2 * FEWEST_CLASSES)
 
 
-def search(problem: Problem, share: float) -> Generator[Moment, None, tuple[State, NDArray]]:
+def search(problem: Problem, share: float) -> Generator[Moment | Step, None, tuple[State, NDArray]]:
     """Return the best state and the classes that it poses. Much junk calls for a second search without it."""
     for attempt in range(2):
         used, shares = problem.used, problem.classes.shares
@@ -68,25 +67,38 @@ def search(problem: Problem, share: float) -> Generator[Moment, None, tuple[Stat
     return best.fit.state.of_images(~junk), used[~junk]
 
 
-def _ranked_starts(problem: Problem, used: NDArray, begin: float, end: float) -> Generator[Moment, None, _Outcome]:
+def _ranked_starts(
+    problem: Problem, used: NDArray, begin: float, end: float
+) -> Generator[Moment | Step, None, _Outcome]:
+    """Return the best start. Meanwhile yield the best state that any start has, or before there is one, a bare step."""
     posterior = posterior_of(problem, used, SIZE)
     wanted = problem.parameters.starts or (6 if len(problem.group) == 1 else 12)
     if problem.start is None:
+        yield Step("Comparing the classes", begin)
         images, rings = problem.cut_out(used, 48), max(min(int(0.47 * problem.particle.width), 22), 4)
         scores = common_lines.line_scores(images, min(rings, 16), float(ring_power(images, rings)[-3:].mean()))
         # Common lines fail more often under symmetry, and random poses less often.
         kinds = ["common lines"] * (5 if len(problem.group) == 1 else 1) + ["random"]
     else:
         scores, kinds = None, ["given map"]
-    outcomes: list[_Outcome] = []
+    ended: dict[int, _Outcome] = {}
+    fits: dict[int, Fit] = {}
     numbers = count()
     for batch in range(3):
-        jobs = [(kinds[next(numbers) % len(kinds)], rng) for rng in problem.rng.spawn(wanted)]
-        for outcome in in_threads(lambda job: _run(problem, posterior, scores, *job), jobs):
-            outcomes = sorted([*outcomes, outcome], key=lambda one: -one.fit.score)
-            fraction = begin + (end - begin) * min(len(outcomes) / wanted, 1)
-            best = outcomes[0].fit
-            yield Moment(f"Start {len(outcomes)} of {wanted * (batch + 1)}", fraction, best.state, used, best.score)
+        runs = [
+            _run(problem, posterior, scores, kinds[next(numbers) % len(kinds)], rng)
+            for rng in problem.rng.spawn(wanted)
+        ]
+        for number, reached in interleaved(runs):
+            if isinstance(reached, _Outcome):
+                ended[wanted * batch + number] = reached
+            elif reached:
+                fits[wanted * batch + number] = reached
+            stage = f"Searching: {len(ended)} of {wanted * (batch + 1)} starts done"
+            fraction = begin + (end - begin) * min(len(ended) / wanted, 1)
+            best = max(fits.values(), key=lambda fit: fit.score, default=None)
+            yield Moment(stage, fraction, best.state, used, best.score) if best else Step(stage, fraction)
+        outcomes = sorted((ended[number] for number in sorted(ended)), key=lambda one: -one.fit.score)
         problem.starts = _compared(outcomes, problem.parameters.symmetry)
         if sum(start.agrees for start in problem.starts) >= min(3, wanted):
             break
@@ -95,30 +107,36 @@ def _ranked_starts(problem: Problem, used: NDArray, begin: float, end: float) ->
 
 def _run(
     problem: Problem, posterior: Posterior, scores: NDArray | None, kind: str, rng: np.random.Generator
-) -> _Outcome:
-    """Run one start until a round no longer helps the atoms to predict the images that they were not fitted to."""
+) -> Iterator[Fit | _Outcome | None]:
+    """Run one start until a round no longer helps the atoms to predict the images that they were not fitted to.
+
+    Yield after each piece of work: nothing at first, then the fit so far, and last the outcome.
+    """
     images = np.arange(len(posterior.data))
     state = with_gains(posterior, State.plain(problem.first_atoms(ATOMS, rng), random_rotations(len(images), rng)))
     if kind == "common lines" and scores is not None:
         # Under symmetry a try costs several times as much.
-        tries = [
-            common_lines.synchronise(scores, problem.group, rng) for _ in range(3 if len(problem.group) == 1 else 1)
-        ]
+        tries = []
+        for _ in range(3 if len(problem.group) == 1 else 1):
+            tries.append(common_lines.synchronise(scores, problem.group, rng))
+            yield None
         state = replace(state, rotations=max(tries, key=lambda found: found[1])[0])
     elif kind == "given map":
         state = place(posterior, state, images, VIEWS, rng)
     state = descend(posterior, state, 25 if kind == "common lines" else 3, "atoms")
     fit = settle(posterior.with_noise(state)[0], state, 1, 20 if kind == "common lines" else 3)
+    yield fit
     history = [0.0]
     for _ in range({"common lines": 5, "random": 7, "given map": 20}[kind]):
         fit, likeness = revisit(fit, 3, VIEWS, rng)
         if problem.prior.is_round:
             fit = replace(fit, state=recentred(fit.state, problem.group))
+        yield fit
         history.append(float(likeness.mean()))
         patience = 3 if kind == "given map" else 1
         if len(history) > patience and max(history[-patience:]) < max(history[:-patience]) + 0.015:
             break
-    return _Outcome(kind, fit, likeness, _detail(fit.state, problem.group))
+    yield _Outcome(kind, fit, likeness, _detail(fit.state, problem.group))
 
 
 def _detail(state: State, group: Array) -> NDArray:

@@ -51,7 +51,8 @@ class ClassAverages:
 class Particles:
     """Raw images that are classified and aligned in 2D. Every array has a row for each particle.
 
-    `read(rows)` returns their images. The yx point `r` of its class lies in a particle at `turns @ r + shifts_nm`.
+    `read(rows)` returns their images, and `classes` count from 1.
+    The yx point `r` of its class lies in a particle at `turns @ r + shifts_nm`.
     `defocus_nm` is the (2, 2) yx matrix whose quadratic form gives the underfocus in each direction.
     `phases` is what amplitude contrast and a phase plate add, in radians.
     """
@@ -69,7 +70,9 @@ class Particles:
     phase_flipped: NDArray[np.bool_]
 
     def __post_init__(self) -> None:
-        check_stack((len(np.unique(self.classes)), self.size, self.size), self.pixel_size_nm)
+        for wrong in self.classes[(self.classes < 1) | (self.classes > MOST_CLASSES)][:1]:
+            raise InputError(f"a particle is in class {wrong}, but classes are numbered 1 to {MOST_CLASSES} at most.")
+        check_stack((self.classes.max(), self.size, self.size), self.pixel_size_nm)
 
     def __len__(self) -> int:
         return len(self.classes)

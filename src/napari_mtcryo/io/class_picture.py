@@ -1,5 +1,6 @@
 """Pictures of class averages beside their reprojections."""
 
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 _TILE, _GAP, _LINE, _COLUMNS = 112, 10, 18, 5
+_CHARACTERS = 150  # that fit on a line
 
 
 def grey(image: NDArray) -> NDArray[np.uint8]:
@@ -23,6 +25,7 @@ def side_by_side(pair: NDArray) -> NDArray[np.uint8]:
 
 def write_pairs(path: Path, pairs: NDArray, captions: Sequence[str], heading: Sequence[str]) -> None:
     """Write (n, 2, s, s) pairs, each above its caption, below some lines of text."""
+    heading = [line for text in heading for line in textwrap.wrap(text, _CHARACTERS)]
     width, height, top = 2 * _TILE + _GAP, _TILE + _LINE + _GAP, _GAP + _LINE * len(heading) + _GAP
     picture = Image.new("L", (_GAP + _COLUMNS * width, top + -(-len(pairs) // _COLUMNS) * height), 255)
     draw, font = ImageDraw.Draw(picture), ImageFont.load_default(13)

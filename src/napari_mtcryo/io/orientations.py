@@ -29,8 +29,8 @@ def write_orientations(
         angles = Rotation.from_matrix(poses.rotations[:, ::-1, ::-1]).inv().as_euler("ZYZ", degrees=True)
     values = np.column_stack([angles, -10 * poses.shifts_nm[:, ::-1], *np.nan_to_num(accuracies, nan=_UNKNOWN)])
     safe = [re.sub(r"""['"#\x00-\x1f\x85\u2028\u2029]""", "_", name) for name in names]
-    if safe != list(names):
-        logging.getLogger(__name__).warning("A STAR file cannot hold the name %r, so it says %r.", names[0], safe[0])
+    if changed := [pair for pair in zip(names, safe) if pair[0] != pair[1]]:
+        logging.getLogger(__name__).warning("A STAR file cannot hold the name %r, so it says %r.", *changed[0])
     # RELION wants a voltage and an aberration in every optics group, though class averages have no CTF.
     optics = {
         "OpticsGroup": 1,

@@ -22,7 +22,7 @@ from napari_mtcryo.io.class_stacks import image_names, read_classes
 from napari_mtcryo.io.files import refuse_overwriting, replacing
 from napari_mtcryo.io.orientations import write_orientations
 from napari_mtcryo.io.problems import naming
-from napari_mtcryo.io.record import run_record, write_json
+from napari_mtcryo.io.record import FOLDER_RECORD, check_folder, refuse_unlisted, run_record, write_json
 from napari_mtcryo.workflows.align_maps import read_map
 
 log = logging.getLogger(__name__)
@@ -35,8 +35,8 @@ _ALWAYS = [
     "orientations.star",
     "orientations_other_hand.star",
     "classes.png",
-    "run.json",
 ]
+_SOMETIMES = ["atoms.cif", "atoms.pdb", STACK]
 
 
 def initial_model_file(
@@ -78,22 +78,19 @@ def as_classes(
 
 def _check(
     folder: Path, inputs: Sequence[Path], saving: SaveOptions, box: int, pixel_angstrom: float, with_stack: bool
-) -> list[str]:
-    """Raise unless the results can be written, and return their names."""
-    if folder.is_file():
-        raise InputError(f"{folder} is a file, but the results need a folder. Choose another output.")
+) -> tuple[list[str], list[str]]:
+    """Raise unless the results can be written. Return their names, and those of an earlier run that would remain."""
+    earlier = check_folder(folder, "initial-model")
     names = [*_ALWAYS, f"atoms.{saving.atoms_format}"] + [STACK] * with_stack
     for name in names:
         refuse_overwriting(folder / name, inputs)
-    record = folder / "run.json"
-    if record.exists() and b'"command": "initial-model"' not in record.read_bytes():
-        raise InputError(f"{folder} holds the run.json of other results, which would be lost. Choose another folder.")
+    refuse_unlisted(folder, names, earlier)
     size = saving.map_box or grid_size(box, pixel_angstrom, saving.map_pixel_size_angstrom)
     if not BOX_RANGE[0] <= size <= BOX_RANGE[1]:
         raise InputError(
             f"at that pixel size the map would be {size} voxels wide. Give --map-box, or another pixel size."
         )
-    return names
+    return names, [name for name in _SOMETIMES if name in earlier["report_files"] and name not in names]
 
 
 def save_model(
@@ -107,13 +104,14 @@ def save_model(
     """Write all files or none. `source` is RELION's name of each class, or classes that have no file and need one."""
     saving = saving or SaveOptions()
     names = image_names(folder / STACK, len(source)) if isinstance(source, ClassAverages) else source
-    files = _check(folder, inputs, saving, model.box, model.pixel_size_angstrom, isinstance(source, ClassAverages))
-    grid, remarks = (
-        (saving.map_box, saving.map_pixel_size_angstrom),
-        [f"NOT SETTLED. {doubt}" for doubt in model.doubts],
-    )
+    with_stack = isinstance(source, ClassAverages)
+    files, left = _check(folder, inputs, saving, model.box, model.pixel_size_angstrom, with_stack)
+    kept = [name for name in left if (folder / name).resolve() in {path.resolve() for path in inputs}]
+    grid = saving.map_box, saving.map_pixel_size_angstrom
+    remarks = [f"NOT SETTLED. {doubt}" for doubt in model.doubts]
     with ExitStack() as stack:
-        to = {name: stack.enter_context(replacing(folder / name)) for name in files}
+        # The record is put in place first, so that a run which is killed does not take its files for a person's.
+        to = {name: stack.enter_context(replacing(folder / name)) for name in [*files, FOLDER_RECORD]}
         spread = model.spread_map(*grid)
         io.write_volume(to["spread.mrc"], spread)
         box, voxel_nm = spread.shape[0], float(spread.voxel_size_nm[0])
@@ -128,12 +126,13 @@ def save_model(
             )
         write_atoms(to[f"atoms.{saving.atoms_format}"], model.atoms, box // 2 * voxel_nm)
         heading = ["Each class, centred, beside the map's projection, with the uncertainty of its pose.", *remarks]
-        write_pairs(to["classes.png"], model.pairs, model.captions(), heading)
+        write_pairs(to["classes.png"], model.pairs, model.captions(), heading + model.set_aside_notes())
         if isinstance(source, ClassAverages):
             io.write_volume(to[STACK], Volume(source.images, source.pixel_size_nm))
-        write_json(
-            to["run.json"], run_record("initial-model", inputs, parameters, _estimates(model, names), model.doubts)
-        )
+        record = run_record("initial-model", inputs, parameters, _estimates(model, names), model.doubts)
+        write_json(to[FOLDER_RECORD], record | {"report_files": sorted(files + kept)})
+    for name in set(left) - set(kept):  # they would pass for this run's
+        (folder / name).unlink(missing_ok=True)
     if box % 2:
         log.warning(
             "The map has the classes' odd box of %d voxels, and RELION needs an even one. Give --map-box for that.", box

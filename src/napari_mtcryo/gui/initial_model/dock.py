@@ -7,7 +7,7 @@ from typing import Any
 
 from napari.layers import Image
 from qtpy.QtCore import QTimer
-from qtpy.QtWidgets import QFileDialog, QHBoxLayout, QWidget
+from qtpy.QtWidgets import QFileDialog, QHBoxLayout, QMessageBox, QWidget
 
 from napari_mtcryo import abinitio
 from napari_mtcryo.abinitio.parameters import InitialModelParameters, SaveOptions
@@ -22,6 +22,7 @@ from napari_mtcryo.gui.initial_model.panels import Panels
 from napari_mtcryo.gui.initial_model.source import CLASS_FILE, ClassChoice
 from napari_mtcryo.gui.volumes import image_layer_data, volume_of
 from napari_mtcryo.io.class_stacks import ClassFile, read_classes
+from napari_mtcryo.io.record import check_folder
 
 _REDRAW_MS = 150
 
@@ -36,6 +37,7 @@ class InitialModelDock(Dock):
         self.model: abinitio.InitialModel | None = None
         self.layers: RunLayers | None = None
         self._stopping: threading.Event | None = None  # only while a model is being built
+        self._paused = threading.Event()
         self._history: list[tuple[float, float, float]] = []
         self._latest: abinitio.Preview | None = None
 
@@ -62,6 +64,7 @@ class InitialModelDock(Dock):
         self.hand_button = self.button(
             "Other hand", "Mirror the model. The classes cannot tell which hand is right.", self._mirror
         )
+        self.hand_button.setCheckable(True)
         self.save_button = self.button("Save…", "Write the map, poses, atoms and picture to a folder.", self._ask_save)
         self.panels = Panels()
 
@@ -99,7 +102,7 @@ class InitialModelDock(Dock):
         if not busy:
             self._stopping = None
             self._redraw.stop()
-            self.pause_button.setText("Pause")
+            self._pause(False)
         self._enable()
 
     def _enable(self) -> None:
@@ -146,10 +149,12 @@ class InitialModelDock(Dock):
         start, prior = (
             None if each.layer is None else volume_of(each.layer) for each in (self.start_map, self.prior_map)
         )
-        stopping, began = threading.Event(), time.perf_counter()
+        stack, stopping, paused, began = self.choice.stack.layer, threading.Event(), self._paused, time.perf_counter()
 
         def work(progress: Progress) -> "abinitio.InitialModel":
             def report(step: Step) -> None:
+                if paused.is_set():
+                    progress(Step("Paused", step.fraction))  # returns when the run may go on
                 progress(step)
                 if stopping.is_set():
                     raise abinitio.Stop
@@ -164,12 +169,13 @@ class InitialModelDock(Dock):
             self._draw()
             self._saved_with = names or classes, parameters, files
             self.layers = layers
+            self.hand_button.setChecked(False)
+            if self.choice.stack.layer is stack:
+                self.choice.mark(model.set_aside)
             self._show(model)
             self.panels.setCurrentWidget(self.panels.pairs)
 
-        if self.layers:
-            self.layers.hide()
-        layers = self._live = RunLayers(self.viewer, self.choice.stack.layer)
+        layers = self._live = RunLayers(self.viewer, stack)
         self._history, self._latest = [], None
         self.panels.setCurrentIndex(0)
         self.jobs.start(work, done, preview)
@@ -179,19 +185,24 @@ class InitialModelDock(Dock):
 
     def _draw(self) -> None:
         if self._latest:
+            if self.layers and self._live.atoms is None:  # only now, so that a refused run leaves the last model shown
+                self.layers.hide()
             self.panels.show_history(self._history)
             self._live.show_atoms(self._latest.atoms)
             self._latest = None
 
     def _toggle_pause(self) -> None:
-        pausing = self.pause_button.text() == "Pause"
+        self._pause(not self._paused.is_set())
+
+    def _pause(self, pausing: bool) -> None:
         self.jobs.pause(pausing)
+        self._paused.set() if pausing else self._paused.clear()
         self.pause_button.setText("Resume" if pausing else "Pause")
 
     def _stop(self) -> None:
         if self._stopping:
             self._stopping.set()
-            self.jobs.pause(False)
+            self._pause(False)
 
     def _show(self, model: "abinitio.InitialModel") -> None:
         self.model = model
@@ -199,15 +210,28 @@ class InitialModelDock(Dock):
             self.layers.show_model(model)
         self.panels.show_model(model)
         self._enable()
-        self.jobs.say("\n".join([model.summary(), *model.doubts, *model.notes()]))
+        hand = ["The other hand is shown, and will be saved as model.mrc."] * self.hand_button.isChecked()
+        self.jobs.say("\n".join([*hand, model.summary(), *model.doubts, *model.notes()]))
 
     def _mirror(self) -> None:
         if self.model:
             self._show(self.model.mirrored())
 
     def _ask_save(self) -> None:
-        if name := QFileDialog.getExistingDirectory(self, "Save the model in a folder"):
+        name = QFileDialog.getExistingDirectory(self, "Save the model in a folder")
+        if name and self._may_save_in(Path(name)):
             self.save(Path(name))
+
+    def _may_save_in(self, folder: Path) -> bool:
+        """Ask before replacing a model, since a dialog for folders does not."""
+        if not check_folder(folder, "initial-model")["report_files"]:
+            return True
+        choices = QMessageBox.StandardButton.Yes | QMessageBox.StandardButton.Cancel
+        box = QMessageBox(QMessageBox.Icon.Warning, "Save", "This folder holds a model. Replace it?", choices, self)
+        box.setDefaultButton(QMessageBox.StandardButton.Cancel)
+        choice = box.exec()
+        box.deleteLater()
+        return choice == QMessageBox.StandardButton.Yes
 
     def save(self, folder: Path) -> None:
         """Write the model as it is shown, as the command would."""

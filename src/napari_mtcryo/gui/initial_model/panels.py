@@ -40,6 +40,9 @@ class Panels(QTabWidget):
         for tilt in (30, 60, 90):
             radius = 2**0.5 * np.sin(np.radians(tilt) / 2)
             disc.plot(radius * np.cos(turn), radius * np.sin(turn), pen=pg.mkPen(_TEXT), antialias=True)
+            label = pg.TextItem(f"{tilt}°", _TEXT, anchor=(0.5, 0.85))
+            label.setPos(0, -radius)
+            disc.addItem(label)
         self.views = disc.plot(pen=None, symbol="o", symbolSize=8, symbolBrush=_BLUE, symbolPen=None)
         self._disc = disc
         views.setToolTip(

@@ -10,12 +10,14 @@ from napari_mtcryo.core.classes import MOST_CLASSES, ClassAverages
 from napari_mtcryo.core.errors import InputError, MissingVoxelSize
 from napari_mtcryo.gui.dock import LayerChoice, is_tomogram
 from napari_mtcryo.gui.initial_model.gallery import Gallery
-from napari_mtcryo.gui.volumes import volume_of
+from napari_mtcryo.gui.volumes import place_layer, volume_of
 from napari_mtcryo.io.class_picture import grey
 from napari_mtcryo.io.class_stacks import ClassFile, image_names
 
 CLASS_FILE = "mtcryo_class_file"
 """The key of a layer's metadata under which the `ClassFile` lies that the dock opened it from."""
+
+_CAPTIONS = {"junk": "junk", "empty": "empty", "only noise": "noise", "not finite": "NaN"}
 
 
 def _is_stack(layer: Any) -> bool:
@@ -28,6 +30,7 @@ def _is_stack(layer: Any) -> bool:
 class ClassChoice(QWidget):
     def __init__(self, viewer: Any, open_button: QPushButton) -> None:
         super().__init__()
+        self._viewer = viewer
         self.stack = LayerChoice(viewer, _is_stack)
         self.pixel_size = QLineEdit(toolTip="The size of a pixel in Å. Leave it empty to use the layer's own.")
         self.gallery = Gallery(choosable=True)
@@ -70,6 +73,12 @@ class ClassChoice(QWidget):
                 self.pixel_size.setPlaceholderText("needed")
         self._recount()
 
+    def mark(self, set_aside: dict[int, str]) -> None:
+        """Say below each class that a run has set aside why it did."""
+        for number in range(self.gallery.count()):
+            reason = _CAPTIONS.get(set_aside.get(number, ""), "")
+            self.gallery.item(number).setText(f"{number + 1} {reason}".strip())
+
     def typed_angstrom(self) -> float | None:
         text = self.pixel_size.text().strip()
         try:
@@ -89,6 +98,11 @@ class ClassChoice(QWidget):
         opened: ClassFile | None = layer.metadata.get(CLASS_FILE)
         shares = opened.content.shares if opened and isinstance(opened.content, ClassAverages) else None
         classes = ClassAverages(volume.data, float(np.ravel(volume.voxel_size_nm)[2]), shares)
+        if typed is not None:  # napari shows the model beside the stack only if both have units
+            place_layer(layer, volume)
+            self._viewer.dims.set_point(self._viewer.dims.ndim - 3, volume.origin_nm[0])
+            self._viewer.reset_view()
+            self.pixel_size.setPlaceholderText(f"{typed:.4g}")
         if opened:
             return classes, opened.names, opened.files
         path = layer.source.path
