@@ -82,12 +82,16 @@ def _doubtful_lines(lines: Lines) -> Iterator[Doubt]:
 
 def _judged_lines(lines: Lines, judge: Judge, progress: Progress) -> Iterator[Doubt]:
     """Yield lines and stretches that look like no tube. A person has vouched for those of confidence 1."""
-    lengths, unvouched = lines.lengths_nm, _confidence(lines) != 1
+    lengths, confidence = lines.lengths_nm, _confidence(lines)
+    unvouched = confidence != 1
     for row in np.flatnonzero(unvouched & (lengths < SLACK_NM)).tolist():
         yield _about_line(lines, row, "line", _SHORT_NM / 2)
     rows = np.flatnonzero(unvouched & (lengths >= SLACK_NM)).tolist()
     for row, (_, odds) in zip(rows, judged([lines.paths[row] for row in rows], judge, "Judging lines", progress)):
-        yield _about_line(lines, row, "line", chance_false(odds, lengths[row]) * max(lengths[row], _SHORT_NM))
+        chance = chance_false(odds, lengths[row])
+        if 0 <= confidence[row] < 1:  # Two opinions must agree.
+            chance *= np.sqrt(1 - confidence[row])
+        yield _about_line(lines, row, "line", chance * max(lengths[row], _SHORT_NM))
         if stretch := weakest_stretch(Line(lines.paths[row]), odds):
             yield _about_line(lines, row, "stretch", stretch.wrong_nm, stretch.path_nm)
 

@@ -63,7 +63,7 @@ def continuations(paths: Sequence[Floats], judge: Judge, cover: Cover, progress:
                 count = round(0.6 * len(odds))
                 still.append(rank)
             path, wrong = found[rank]
-            wrong += expit(odds[:count] + 0.5).sum() * _LEG_NM / len(odds)
+            wrong += expit(odds[:count]).sum() * _LEG_NM / len(odds)
             found[rank] = Stretch(np.vstack([path, points[:count]]), wrong)
         growing = still
     return found
@@ -98,7 +98,7 @@ def weakest_stretch(line: Line, odds: Floats) -> Stretch | None:
     if not 2 * SLACK_NM <= last - first <= 0.7 * length:
         return None
     stretch = line.between(0 if first < 2 * SLACK_NM else first, length if last > length - 2 * SLACK_NM else last)
-    return Stretch(stretch.path, np.nansum(expit(-odds[start:stop] - 1.5)) * length / len(odds))
+    return Stretch(stretch.path, np.nansum(expit(-odds[start:stop] - 2.5)) * length / len(odds))
 
 
 def _probe(path: Floats) -> Floats:

@@ -54,12 +54,16 @@ class Choices(QWidget):
         if layer is None or not self.voxel_size.isModified():
             return
         self.voxel_size.setModified(False)
+        viewer = self._editor.viewer
+        index = layer.world_to_data(viewer.dims.point)
         try:
             place_layer(layer, volume_of(layer, typed_voxel_size(self.voxel_size.text())))
         except InputError as error:
             return self._editor.jobs.say(str(error))
         self._editor.choose_tomogram(layer)
-        self._editor.viewer.reset_view()
+        viewer.dims.point = layer.data_to_world(index)
+        layer.refresh()
+        viewer.reset_view()
         self._check()
 
     def _check(self) -> None:
@@ -68,8 +72,8 @@ class Choices(QWidget):
         try:
             if editor.image_layer is not None:
                 low, high = corners_nm(editor.volume())
-                corners = editor.document.index.corners_nm if editor.document else ()
-                if len(corners) and ((corners[0] > high) | (corners[1] < low)).any():
+                corners = editor.document.index.corners_nm if editor.document and len(editor.lines) else None
+                if corners is not None and ((corners[0] > high) | (corners[1] < low)).any():
                     text = "These lines lie outside this tomogram. Is it theirs, and are both units right?"
         except InputError as error:
             if isinstance(error, MissingVoxelSize):

@@ -200,7 +200,9 @@ class Editor(QObject):
 
     def _no_lines(self) -> Lines:
         outlines = (self.volume().outline,) if self.image_layer is not None else ()
-        return Lines(outlines=outlines, end_attributes={"cut": np.zeros((0, 2), bool)})
+        return Lines(
+            attributes={"confidence": np.zeros(0)}, end_attributes={"cut": np.zeros((0, 2), bool)}, outlines=outlines
+        )
 
     def _announce(self) -> None:
         lines, selection = self._announced

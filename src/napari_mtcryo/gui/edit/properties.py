@@ -38,15 +38,18 @@ def _section(document: Document) -> NDArray[np.int64]:
 def _label(document: Document) -> NDArray[np.str_]:
     """Return each line's label, or else the first of Amira's label groups that it is in, such as its fibre."""
     lines = document.lines
-    labels = np.array(lines.attributes.get("label", np.full(len(lines), "")), object)
-    blank = np.flatnonzero(labels == "")
-    for group, known in lines.metadata.get("colours", {}).items():
-        if group in lines.attributes and group not in ("label", "object"):
-            values = lines.attributes[group][blank]
-            named = values.astype(bool)
-            labels[blank[named]] = [f"{group}: {value}" for value in values[named]] if len(known) > 1 else group
-            blank = blank[~named]
-    return labels.astype(str)
+    labels = np.asarray(lines.attributes.get("label", np.full(len(lines), "")), str)
+    colours = lines.metadata.get("colours", {})
+    groups = [group for group in colours if group in lines.attributes and group not in ("label", "object")]
+    if not groups:
+        return labels
+    shown, blank = labels.astype(object), np.flatnonzero(labels == "")
+    for group in groups:
+        values = lines.attributes[group][blank]
+        named = values.astype(str) != ""
+        shown[blank[named]] = [f"{group}: {value}" for value in values[named]] if len(colours[group]) > 1 else group
+        blank = blank[~named]
+    return shown.astype(str)
 
 
 PROPERTIES = (
