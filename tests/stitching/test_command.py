@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+import starfile
 from stitching.stacks import cut, links_of, scores, stitched, true_ends
 
 from napari_mtcryo import io
@@ -31,9 +32,10 @@ def table_links(path):
 
 def test_a_folder_is_stitched_in_the_order_of_its_numbers(mtcryo, files):
     output = files[0].with_name("all.csv")
-    for _ in range(2):  # the first result is not taken for a section
+    for _ in range(2):  # neither the first result nor its edited copy is taken for a section
         status, out, err = mtcryo("stitch", output.parent, "-o", output)
         assert status == 0 and "s1.csv, s2.csv, s10.csv\n" in err and "s2 to s10: " in out
+        shutil.copy(output, output.with_name("all_edited.csv"))
     assert min(scores(table_links(output), cut(**SERIES).links)) > 0.98
     table = pd.read_csv(output)
     assert len(table[["section", "source_line"]].drop_duplicates()) == sum(map(len, cut(**SERIES).sections))
@@ -95,12 +97,34 @@ def test_volume_xg_and_factor_graphs(mtcryo, files, tmp_path, suffix):
     assert np.median(np.linalg.norm(placed[0] - placed[1], axis=1)) * voxel < 80
 
 
+def test_particles_count_from_the_centre_of_the_registered_tomograms(mtcryo, files, tmp_path):
+    blank, tomogram = Volume(np.zeros((8, 125, 130), np.float32), 40.0, (0, 30, -70)), tmp_path / "t.mrc"
+    io.write_volume(tomogram, blank)
+    options = ["--tomograms", tomogram, tomogram, "--volume", tmp_path / "all.mrc"]
+    assert mtcryo("stitch", *files[:2], "-o", tmp_path / "all.star", *options)[0] == 0
+    registered, particles = io.read_volume(tmp_path / "all.mrc"), starfile.read(tmp_path / "all.star")
+    particles = particles["particles"] if isinstance(particles, dict) else particles
+    centre = registered.origin_nm + np.array(registered.shape) / 2 * registered.voxel_size_nm
+    placed = centre + particles[[f"rlnCenteredCoordinate{axis}Angst" for axis in "ZYX"]].to_numpy() / 10
+    points = stitch_files(files[:2], tmp_path / "same.csv").lines.packed.points
+    assert np.ptp(placed, axis=0) == pytest.approx(np.ptp(points, axis=0), abs=16)
+    assert placed.min(0) == pytest.approx(points.min(0), abs=9)
+
+    for path in files[:2]:  # lines that were traced here remember their tomogram
+        io.write_lines(path, io.on_tomogram(io.read_lines(path), blank, "t"))
+    assert mtcryo("stitch", *files[:2], "-o", tmp_path / "again" / "all.star")[0] == 0
+    rows = [(folder / "all.star").read_text().splitlines()[-50:] for folder in (tmp_path, tmp_path / "again")]
+    assert rows[0] == rows[1]
+
+
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
         (lambda f: [f[0], "-o", "out.csv"], "at least two"),
         (lambda f: [*f, "-o", f[1]], "also an input"),
         (lambda f: [*f, "-o", "out.txt"], "ends with"),
+        (lambda f: [*f, "-o", f[1].with_suffix(".am")], "named like the section s2.csv"),
+        (lambda f: [*f, "-o", "out.star"], "--tomograms"),
         (lambda f: [f[0], "gone.csv", "-o", "out.csv"], "gone.csv"),
         (lambda f: [*f, "-o", "out.csv", "--volume", "v.mrc"], "--tomograms"),
         (lambda f: [*f, "-o", "out.csv", "--decisions", f[0]], "not a file of stitching decisions"),

@@ -109,6 +109,11 @@ def test_a_section_that_is_upside_down_or_mirrored_is_named_and_turned(which, si
     assert result.link_table()["length_nm"].mean() < 100
 
 
+def test_sections_that_are_listed_top_first_get_one_warning():
+    result = stitch(cut(**SMALL).sections[1::-1])
+    assert result.trusted and len(result.warnings) == 1 and "listed top first" in result.warnings[0]
+
+
 @pytest.mark.parametrize(
     ("pair", "said"),
     [
@@ -116,12 +121,13 @@ def test_a_section_that_is_upside_down_or_mirrored_is_named_and_turned(which, si
         (lambda: cut(**SMALL).sections[::2], "missing"),
         (lambda: cut(**SMALL, elevation_deg=90).sections[::2], "missing"),
         (lambda: (cut(**SHEET).sections[0], cut(seed=1, **SHEET).sections[1]), "evenly spaced"),
+        (lambda: (cut(**SMALL).sections[0], moved(cut(**SMALL).sections[1], lambda p: 10 * p)), "check their units"),
         (lambda: cut(**SMALL).sections[:1] * 2, "given twice"),
         (lambda: (cut(**SMALL).sections[0], None), "could not be read"),
         (lambda: (Lines(), cut(**SMALL).sections[0]), "too few lines"),
         (lambda: (Lines.from_paths([[[0, 0, 0]], [[1, 1, 1]] * 2]), Lines()), "too few lines"),
     ],
-    ids=["other cell", "missing", "missing upright", "other sheet", "twice", "unread", "empty", "points"],
+    ids=["other cell", "missing", "missing upright", "other sheet", "unit", "twice", "unread", "empty", "points"],
 )
 def test_no_links_are_invented(pair, said):
     sections = pair()

@@ -44,6 +44,7 @@ def stitch(
         A TOML file with a table named stitch. Flags take precedence over it.
     """
     from napari_mtcryo import io, stitching
+    from napari_mtcryo.analysis.distributions import counted
     from napari_mtcryo.io.files import natural_key
     from napari_mtcryo.io.settings import with_settings
     from napari_mtcryo.workflows import stitch as workflow
@@ -53,9 +54,8 @@ def stitch(
     if len(files) < 2:
         raise InputError("Stitching needs at least two sections. Name their files of lines, bottom first.")
     if (tomograms or volume) and len(tomograms) != len(files):
-        raise InputError(
-            f"There are {len(files)} sections but {len(tomograms)} tomograms. Give one for each after --tomograms."
-        )
+        given = counted(len(tomograms), "tomogram")
+        raise InputError(f"There are {len(files)} sections but {given}. Give one for each after --tomograms.")
     if volume:
         workflow.check_registered_path(volume, [*files, *tomograms])
     with terminal() as progress:
@@ -79,8 +79,11 @@ def stitch(
             workflow.write_factor_graphs(factor_graphs, result)
         if volume:
             workflow.write_registered(volume, result, volumes, part(progress, share, 1))
-    for row in stitching.summary(result):
-        found = f"{row['links']} links, {row['to_review']} to review" if row["trusted"] else "not trusted, so no links"
-        print(f"{' to '.join(row['sections'])}: {found}.")
-    print(f"{len(result.lines)} lines written to {output}.")
+    rows = stitching.summary(result)
+    for row in rows:
+        found = f"{counted(row['links'], 'link')}, {row['to_review']} to review"
+        print(f"{' to '.join(row['sections'])}: {found if row['trusted'] else 'not trusted, so no links'}.")
+    print(f"{counted(len(result.lines), 'line')} written to {output}.")
+    if any(row["to_review"] or not row["trusted"] for row in rows):
+        print("To review it, open it in napari and choose Plugins > mtcryo > Stitch.")
     return None if result.trusted else 3

@@ -22,6 +22,7 @@ from napari_mtcryo.stitching.interfaces import Interface, matched, register_all
 from napari_mtcryo.stitching.layout import lay_out
 from napari_mtcryo.stitching.matching import Links
 from napari_mtcryo.stitching.network import join, moved
+from napari_mtcryo.stitching.notices import notices
 from napari_mtcryo.stitching.parameters import StitchParameters
 from napari_mtcryo.stitching.plane import Floats, Indices, as_yx
 
@@ -111,19 +112,11 @@ class Stitching:
     @property
     def warnings(self) -> list[str]:
         """What a person should know."""
-        found = [
-            f"{each.name} were left unlinked: {each.verdict.doubt}." for each in self.interfaces if not each.trusted
-        ]
-        for section, transform in zip(self.sections, self.transforms):
-            if transform.upside_down or transform.mirrors:
-                how = "lay upside down" if transform.upside_down else "was a mirror image"
-                hand = ", which inverts its hand" if transform.mirrors else ""
-                found.append(f"{section.name} {how}, and was turned over to fit{hand}.")
-        if self.rulings.lost:
-            found.append(
-                f"{self.rulings.lost} of the decisions name ends or neighbours that are gone, and were not used."
-            )
-        return found
+        return notices(self.sections, self.interfaces, self.transforms, self.rulings.lost)
+
+    def __repr__(self) -> str:
+        links, untrusted = sum(len(each.lower) for each in self.links), sum(not i.trusted for i in self.interfaces)
+        return f"Stitching(sections={len(self.sections)}, {links=}, {untrusted=}, decisions={len(self.decisions)})"
 
     def decision(self, kind: Any, *ends: End) -> Decision:
         """Return a decision about these ends, to be given to `decide`."""

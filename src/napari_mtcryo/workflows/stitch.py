@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -13,6 +14,7 @@ import pandas as pd
 from pydantic import BaseModel, ValidationError
 
 from napari_mtcryo import io, stitching
+from napari_mtcryo.analysis.distributions import counted
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.progress import Progress, Step, part, silent
@@ -20,7 +22,7 @@ from napari_mtcryo.core.transform import Transform
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.io.alignment import read_transforms, write_factor_graph, write_transforms, write_xg
 from napari_mtcryo.io.files import natural_key, refuse_overwriting, replacing
-from napari_mtcryo.io.line_options import Grid, ReadOptions, WriteOptions, remembered_grid
+from napari_mtcryo.io.line_options import Grid, ReadOptions, WriteOptions, on_tomogram, remembered_grid
 from napari_mtcryo.io.problems import naming, parsing
 from napari_mtcryo.io.record import FORMAT_VERSION, record_path, run_record
 from napari_mtcryo.stitching import Decision, Stitching, StitchParameters
@@ -71,7 +73,7 @@ def sections_in(folder: Path) -> list[Path]:
     A copy such as `s2_edited.csv` takes the place of `s2`.
     """
     files = [path for path in folder.iterdir() if path.suffix.lower() in io.LINE_SUFFIXES and path.name[0] != "."]
-    results = [path for path in files if Beside.of(path).transforms.exists()]
+    results = [path for path in files if _is_network(path)]
     found = set(files) - {*results, *(Beside.of(path).links for path in results)}
     edited = {path.stem: path for path in found if path.stem.endswith("_edited")}
     found = {path for path in found if f"{path.stem}_edited" not in edited}
@@ -79,6 +81,20 @@ def sections_in(folder: Path) -> list[Path]:
         held = "files of lines in several formats" if found else f"no files of lines ({', '.join(io.LINE_SUFFIXES)})"
         raise InputError(f"{folder} holds {held}. Name the sections' files, bottom first.")
     return sorted(found, key=lambda path: natural_key(path.stem.removesuffix("_edited")))
+
+
+def _is_network(path: Path) -> bool:
+    """Say whether a file is a result of stitching, or an edited or converted copy of one."""
+    return Beside.of(path.with_stem(path.stem.removesuffix("_edited") or path.stem)).transforms.exists()
+
+
+def _refuse_sections(output: Path, sections: Sequence[Path]) -> None:
+    """Raise if the result would replace a section, or make it pass for a network."""
+    for path in (output, *Beside.of(output)):
+        refuse_overwriting(path, sections)
+    for section in sections:
+        if section.resolve().with_suffix("") == output.resolve().with_suffix(""):
+            raise InputError(f"{output} is named like the section {section.name}. Choose another name.")
 
 
 def section_names(paths: Sequence[Path]) -> list[str]:
@@ -110,8 +126,7 @@ def stitch_files(
     Decisions know the sections by `names`, which are by default the files' stems.
     """
     io.check_lines_path(output)
-    for path in (output, *Beside.of(output)):
-        refuse_overwriting(path, sections)
+    _refuse_sections(output, sections)
     stored = Beside.of(output).decisions
     earlier, given = (
         (read_decisions(stored) if stored.exists() else ()),
@@ -119,8 +134,9 @@ def stitch_files(
     )
     replayed = (*(each for each in earlier if each not in set(given)), *given) if given else earlier
     if replayed:
-        log.info("Replaying %d decisions.", len(replayed))
+        log.info("Replaying %s.", counted(len(replayed), "decision"))
     lines = _read(sections, missing, reading, part(progress, 0, 0.15))
+    _check_placeable(output, lines, reading, tomograms)
     names = names or section_names(sections)
     result = stitching.stitch(lines, parameters, names=names, decisions=replayed, progress=part(progress, 0.15, 0.85))
     for warning in result.warnings:
@@ -139,8 +155,7 @@ def write_stitching(
 ) -> None:
     """Write the network and the files beside it. With each section's file in `sources`, it can be opened again."""
     beside, reading = Beside.of(output), reading or ReadOptions()
-    for path in (output, *beside):
-        refuse_overwriting(path, sources)
+    _refuse_sections(output, sources)
     grids = [_grid(result, k, tomograms[k] if tomograms else None) for k in range(len(result.sections))]
     estimated = {"interfaces": stitching.summary(result), "xg_pixel_nm": grids[0].voxel_size_nm[-1]}
     record = run_record("stitch", sources, result.parameters, estimated, result.warnings)
@@ -149,7 +164,11 @@ def write_stitching(
         {"name": section.name, "file": _relative(source, output), "missing": section.missing}
         for section, source in zip(result.sections, sources)
     ]
-    io.write_lines(output, result.lines, record, WriteOptions(**reading.model_dump()))
+    lines, options = result.lines, WriteOptions(**reading.model_dump())
+    _check_placeable(output, [section.lines for section in result.sections], reading, tomograms)
+    if output.suffix.lower() in (".mod", ".star") and (whole := _registered(result, _blanks(result, tomograms))):
+        lines, options = on_tomogram(lines, whole, output.stem), WriteOptions(tomogram_name=reading.tomogram_name)
+    io.write_lines(output, lines, record, options)
     if result.decisions or beside.decisions.exists():
         write_decisions(beside.decisions, result.decisions)
     with replacing(beside.links) as temporary:
@@ -189,21 +208,48 @@ def write_registered(
 ) -> None:
     """Write the tomograms as one MRC or OME-Zarr volume that overlays the network."""
     check_registered_path(path)
-    placed = [k for k, lines in enumerate(result.frame.lines) if lines.outlines]
-    if not any(tomograms[k] for k in placed):
+    if (volume := _registered(result, tomograms, progress)) is None:
         raise InputError(f"{path} cannot be written, because no section has both lines and a tomogram.")
-    volume = stitching.registered_volume(
-        [tomograms[k] for k in placed],
-        [result.transforms[k] for k in placed],
-        [result.frame.lines[k].outlines[0] for k in placed],
-        progress=progress,
-    )
     if path.suffix.lower() == ".zarr":
         from napari_mtcryo.io.ome_zarr_writer import write_ome_zarr
 
         write_ome_zarr(path, volume)
     else:
         io.write_volume(path, volume)
+
+
+def _registered(result: Stitching, tomograms: Sequence[Volume | None], progress: Progress = silent) -> Volume | None:
+    placed = [k for k, lines in enumerate(result.frame.lines) if lines.outlines]
+    if not any(tomograms[k] for k in placed):
+        return None
+    return stitching.registered_volume(
+        [tomograms[k] for k in placed],
+        [result.transforms[k] for k in placed],
+        [result.frame.lines[k].outlines[0] for k in placed],
+        progress=progress,
+    )
+
+
+def _blanks(result: Stitching, tomograms: Sequence[Volume | None]) -> list[Volume | None]:
+    """Return a blank volume in place of each tomogram that is given, or whose grid the lines remember."""
+    found: list[Volume | None] = []
+    for section, tomogram in zip_longest(result.sections, tomograms):
+        grid = tomogram or remembered_grid(section.lines.metadata)
+        found.append(
+            Volume(np.broadcast_to(0.0, grid.shape or ()), grid.voxel_size_nm, grid.origin_nm) if grid else None
+        )
+    return found
+
+
+def _check_placeable(
+    output: Path, sections: Sequence[Lines | None], reading: ReadOptions | None, tomograms: Sequence[Volume | None]
+) -> None:
+    remembered = any(remembered_grid(lines.metadata) for lines in sections if lines)
+    if output.suffix.lower() == ".star" and not (remembered or any(tomograms) or (reading and reading.tomogram)):
+        raise InputError(
+            f"{output}: RELION counts from the centre of the registered tomograms, so their size is needed. "
+            "Give each section's tomogram (--tomograms), or choose another format."
+        )
 
 
 @dataclass(frozen=True)
