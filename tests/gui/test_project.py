@@ -11,7 +11,7 @@ from project.conftest import finished, stack  # noqa: F401
 def test_a_dropped_project_shows_its_stack_and_offers_the_review(viewer, qtbot, canvas, stack, monkeypatch):  # noqa: F811
     monkeypatch.setattr(viewing, "_COARSEST_VOXELS", 2e6)
     image, lines = viewer.open(stack[1], plugin="napari-mtcryo")
-    qtbot.waitUntil(lambda: len(viewer.window.dock_widgets) == 2, timeout=60_000)
+    qtbot.waitUntil(lambda: any(name.startswith("Stitch") for name in viewer.window.dock_widgets), timeout=60_000)
     assert image.multiscale and not any(isinstance(level, np.ndarray) for level in image.data)
     path = max(document_of(lines).lines.paths, key=len)
     viewer.dims.set_point(0, path[5, 0])

@@ -50,6 +50,10 @@ def test_a_click_in_the_canvas_resolves_an_oscillating_node(viewer, open_dock, c
     canvas.click(shown_at(dock, truth[end]))
     assert dock.session.result.rulings.partners[end] == truth[end]
     assert end not in [each.end for each in review.questions]
+    review.show_end(end.section, end)
+    marked = [row for row in range(len(review.candidates)) if "(" in review.candidate_list.item(row).text()]
+    assert marked == [0] and review.candidate_list.item(0).text().endswith("(decided)")
+    choose(qtbot, review.question_list, 0)
     while review.questions[0].kind == "critical":  # the panel has gone on to the next by itself
         assert review.current[1] == review.questions[0].end and len(dock.session.result.decisions) < 12
         partner = truth.get(review.current[1])
@@ -99,10 +103,12 @@ def test_order_align_by_hand_save_replay_and_open(viewer, open_dock, canvas, qtb
     qtbot.waitUntil(lambda: not dock.jobs.busy, timeout=60_000)
     assert (tmp_path / "mine.links.csv").read_text() == (tmp_path / "stitched.links.csv").read_text()
     viewer.layers.clear()
-    whole = show_lines(viewer, io.read_lines(tmp_path / "mine.csv"), "stitched").layer
-    dock.offer(tmp_path / "mine.csv", [None, None], [whole])
-    press(dock, dock.offer_button)
-    assert not whole.visible
+    (whole,) = viewer.open(tmp_path / "mine.csv", plugin="napari-mtcryo")
+    assert dock.offer_button.isVisible() and dock.offer_button.text() == "Review the links"
+    assert f"2 sections by {len(found)} links" in dock.offered.about.text() and not dock.sections.entries
+    press(dock, dock.stitch_button)
+    assert not whole.visible and not dock.offer_button.isVisible()
+    assert dock.review.about.text().startswith("No link is in doubt") and not dock.review.none_button.isEnabled()
     assert links_of(dock.session.result) == found and dock.overlay.active
     press(dock, dock.residuals)
     press(dock, dock.network_button)

@@ -27,13 +27,17 @@ class AligningPanel(QWidget):
         layout.setContentsMargins(0, 0, 0, 0)
         for widget in (self.about, self.view, self.use_button, self.undo_button):
             layout.addWidget(widget)
+        self._session.changed.connect(self._enable_undo)
         self.view.activated.connect(lambda: dock.draw(fly=True))
+
+    def _enable_undo(self) -> None:
+        self.undo_button.setEnabled(self._session.history.can_undo)
 
     def offer(self, number: int) -> None:
         assert self._session.result
         interface = self._session.result.interfaces[number]
         self._number, self._first = number, None
-        doubt = f"Not trusted: {interface.verdict.doubt}. " if interface.verdict.doubt else ""
+        doubt = f"Not trusted, because {interface.verdict.doubt}. " if interface.verdict.doubt else ""
         self.about.setText(
             f"{doubt}Click an end on one side and its partner on the other, for two or three tubes that lie far "
             "apart. Or pick one of the alignments that were found."

@@ -1,6 +1,7 @@
 """The Stitch dock: order the sections, stitch them, and see and settle each interface."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from qtpy.QtWidgets import (
 )
 
 from napari_mtcryo import io
+from napari_mtcryo.analysis.distributions import counted
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.progress import Progress
 from napari_mtcryo.core.volume import Volume
@@ -21,6 +23,7 @@ from napari_mtcryo.gui.dock import Dock, folded, unwrapped
 from napari_mtcryo.gui.form import ParameterForm
 from napari_mtcryo.gui.lines import Click, Document, document_of, on_click, show_lines
 from napari_mtcryo.gui.stitch.aligning import AligningPanel
+from napari_mtcryo.gui.stitch.offer import Offer, OfferPanel
 from napari_mtcryo.gui.stitch.overlay import MAGNIFIED, Overlay
 from napari_mtcryo.gui.stitch.review import ReviewPanel
 from napari_mtcryo.gui.stitch.sections import SectionList
@@ -43,7 +46,6 @@ class StitchDock(Dock):
         self._network: Document | None = None
         self._whole: list[Any] = []
         """The layers that show the whole stack."""
-        self._offered: Callable[[], None] = lambda: None
 
         self.sections = SectionList(self.viewer)
         self.options = ParameterForm(StitchParameters)
@@ -54,7 +56,8 @@ class StitchDock(Dock):
         self.volume_button = self.button(
             "Save registered tomograms…", "As one MRC or OME-Zarr volume.", self._ask_volume
         )
-        self.offer_button = self.button("", "Open the sections, with their decisions.", lambda: self._offered())
+        self.offer_button = self.button("", "Open the sections, with their decisions.", self._take_offer)
+        self.offered = OfferPanel(self.viewer, self.offer_button)
         self.table = InterfaceTable()
         self.residuals = QCheckBox(
             "Residuals", toolTip=f"Show by how much each link misses, {MAGNIFIED} times enlarged."
@@ -76,6 +79,9 @@ class StitchDock(Dock):
         stop = on_click(self.viewer, self.guarded(self._clicked))
         self.destroyed.connect(lambda _=None, overlay=self.overlay: (stop(), overlay.close()))
         self._enable()
+        for layer in self.viewer.layers:
+            self.offered.notice(layer)
+        self._sections_toggle.setChecked(bool(self.sections.used or not self.offered.current))
 
     def _lay_out(self) -> None:
         self._results = QWidget(visible=False)
@@ -91,10 +97,7 @@ class StitchDock(Dock):
         results.addWidget(self.aligning)
         fold = folded("Sections, bottom first", self.sections)
         self._sections_toggle = fold.layout().itemAt(0).widget()
-        self._sections_toggle.setChecked(True)
-        self.offer_button.setStyleSheet("font-weight: bold; padding: 8px")
-        self.offer_button.hide()
-        self.column.addWidget(self.offer_button)
+        self.column.addWidget(self.offered)
         self.column.addWidget(fold)
         self.column.addLayout(buttons)
         self.column.addWidget(self._results)
@@ -111,23 +114,34 @@ class StitchDock(Dock):
         return act
 
     def stitch(self) -> None:
-        self.session.solve(self.sections.used, self.options.value())
+        """Stitch the ticked sections, or with none, those of the network on offer."""
+        if (offer := self.offered.current) and not self.sections.used:
+            chosen = offer.stored.parameters.model_copy(update=self.options.value().model_dump(exclude_defaults=True))
+            self._open(replace(offer.stored, parameters=chosen), offer.tomograms, offer.layers)
+        else:
+            self.session.solve(self.sections.used, self.options.value())
 
     def offer(self, output: Path, tomograms: Sequence[Volume | None], layers: Sequence[Any]) -> None:
         """Show a button that opens a stored result, which `layers` show already. They are hidden during the review."""
-        rows = workflow.Stored.read(output).interfaces
-        links, untrusted = sum(row["to_review"] for row in rows), sum(not row["trusted"] for row in rows)
-        self._whole, self._offered = [unwrapped(layer) for layer in layers], partial(self.open, output, tomograms)
-        self._network = next(filter(None, map(document_of, self._whole)), None)
-        self.offer_button.setText(f"Review {links} links" + f" and {untrusted} untrusted interfaces" * bool(untrusted))
-        self.offer_button.show()
+        self.offered.make(Offer(workflow.Stored.read(output), tomograms, [unwrapped(layer) for layer in layers]))
+        self._sections_toggle.setChecked(bool(self.sections.used or not self.offered.current))
 
-    def open(self, output: Path, tomograms: Sequence[Volume | None] = ()) -> None:
-        """Open a stored result with its sections and decisions.
+    def _take_offer(self) -> None:
+        if self.offered.current:
+            self._open(*self.offered.current)
 
-        Where `tomograms` gives none for a section, one that is open is found by its name.
-        """
-        stored = workflow.Stored.read(output)
+    def open(self, output: Path) -> None:
+        """Open a stored result with its sections and decisions."""
+        offer = self.offered.current
+        if offer and offer.stored.output.resolve() == output.resolve():
+            self._take_offer()
+        else:
+            self._open(workflow.Stored.read(output), (), ())
+
+    def _open(self, stored: workflow.Stored, tomograms: Sequence[Volume | None], whole: Sequence[Any]) -> None:
+        """Where `tomograms` gives none for a section, one that is open is found by its name."""
+        if not stored.interfaces:
+            raise InputError(f"{stored.output} holds a single section, so there are no links to review.")
         there = {entry.path.resolve(): entry for entry in self.sections.entries if entry.path and entry.document}
         entries = [there.get(path.resolve()) for path in stored.sections]
         held = {path: entry.lines for path, entry in zip(stored.sections, entries) if entry and entry.lines is not None}
@@ -141,7 +155,9 @@ class StitchDock(Dock):
             for entry, tomogram in zip(self.sections.used, tomograms):
                 entry.given = tomogram
             self.options.set(stored.parameters)
-            self.session.adopt(result, self.sections.used, output)
+            if whole:
+                self._whole, self._network = list(whole), next(filter(None, map(document_of, whole)), None)
+            self.session.adopt(result, self.sections.used, stored.output)
 
         self.session.in_background(lambda progress: stored.solve(progress, held), done)
 
@@ -165,7 +181,7 @@ class StitchDock(Dock):
             self.review.clear()
             for layer in self.overlay.layers.values():
                 layer.visible = False
-            if self._network and self._network.layer in self.viewer.layers and not self._network.edited:
+            if self._network and self._network.layer in self.viewer.layers and self._may_replace(self._network):
                 self._network.replace(lines)
             else:
                 self._network = show_lines(self.viewer, lines, "stitched")
@@ -177,6 +193,11 @@ class StitchDock(Dock):
             self.viewer.reset_view()
 
         self.jobs.start(lambda _: result.lines, done)
+
+    def _may_replace(self, network: Document) -> bool:
+        """A layer that a person has edited, or that stands for another file, keeps its lines."""
+        files = {path.resolve() for path in (network.path, self.session.output) if path}
+        return not network.edited and len(files) == 1
 
     def show_interface(self, number: int, fly: bool = True) -> None:
         """Show an interface: registered if it is trusted, and else for aligning by hand."""
@@ -228,9 +249,9 @@ class StitchDock(Dock):
         self._shown = result
         self.table.fill(result)
         self._results.show()
-        self.offer_button.hide()
+        self.offered.withdraw()
         self._enable()
-        if earlier is None or len(earlier.sections) != len(result.sections):
+        if earlier is None or _names(earlier) != _names(result):
             self._sections_toggle.setChecked(False)
             self.show_interface(next((k for k, each in enumerate(result.interfaces) if not each.trusted), 0))
         elif earlier.frame is result.frame and not self.by_hand.isChecked():
@@ -245,10 +266,17 @@ class StitchDock(Dock):
             self.show_interface(self.interface, fly=was_by_hand)
             if not was_by_hand and self.overlay.stubs:
                 self.overlay.slice_through()
-        assert self.session.output
-        saved = f"{len(result.decisions)} decisions, kept in {workflow.Beside.of(self.session.output).decisions}."
-        self.jobs.say("\n".join(result.warnings[:3] + [saved] * bool(result.decisions)))
+        self.jobs.say(self._status(result))
         self.review.follow(earlier)
+
+    def _status(self, result: Stitching) -> str:
+        assert self.session.output
+        warnings = result.warnings
+        said = warnings if len(warnings) <= 3 else [*warnings[:2], f"{len(warnings) - 2} more go into the run record."]
+        if result.decisions:
+            kept = workflow.Beside.of(self.session.output).decisions
+            said.append(f"{counted(len(result.decisions), 'decision')}, kept in {kept}. Save… writes the network.")
+        return "\n".join(said)
 
     def _row_clicked(self, row: int, _column: int) -> None:
         self.review.clear()
@@ -284,3 +312,7 @@ class StitchDock(Dock):
     def _ask_volume(self) -> None:
         if name := QFileDialog.getSaveFileName(self, "Save the tomograms", "stitched.mrc", "Volumes (*.mrc *.zarr)")[0]:
             self.save_volume(Path(name))
+
+
+def _names(result: Stitching) -> list[str]:
+    return [section.name for section in result.sections]

@@ -62,7 +62,7 @@ class ReviewPanel(QWidget):
         layout.addLayout(faces)
         layout.addWidget(self.plot)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)  # keys pressed here go on to the viewer
-        self.kind.currentIndexChanged.connect(lambda: self.refresh())
+        self.kind.currentIndexChanged.connect(self._kind_chosen)
         self.question_list.clicked.connect(dock.guarded(lambda index: self.ask(index.row())))
         self.candidate_list.clicked.connect(dock.guarded(lambda index: self.answer_by_rank(index.row())))
 
@@ -78,18 +78,27 @@ class ReviewPanel(QWidget):
         self.questions = sorted(found, key=lambda question: question.end in self._skipped)
         self.question_list.clear()
         self.question_list.addItems([f"{_KINDS[each.kind]}: {self._name(each.end)}" for each in self.questions])
+        self.skip_button.setEnabled(bool(self.questions))
         self.undo_button.setEnabled(self._session.history.can_undo)
         self.redo_button.setEnabled(self._session.history.can_redo)
+
+    def _kind_chosen(self) -> None:
+        self.refresh()
+        if not self.current:
+            self.clear()
 
     def ask(self, row: int) -> None:
         if row < len(self.questions):
             self.show_end(self.questions[row].interface, self.questions[row].end)
         else:
-            self.clear("Nothing is left in this list.")
+            self.clear()
 
-    def clear(self, text: str = "Choose an item, or click an end in the canvas.") -> None:
+    def clear(self) -> None:
         self.current, self.candidates = None, []
-        self.about.setText(text)
+        empty = "No end is waiting for a partner." if self.kind.currentIndex() else "No link is in doubt."
+        choose = "Choose an item, or click an end in the canvas."
+        self.about.setText(choose if self.questions else f"{empty} Click any end in the canvas to check it.")
+        self.none_button.setEnabled(False)
         self.candidate_list.clear()
         for widget in (self.plot, self.trace_button, *self.faces):
             widget.hide()
@@ -103,10 +112,13 @@ class ReviewPanel(QWidget):
         rows = [row for row, question in enumerate(self.questions) if question.end == end]
         self.question_list.setCurrentRow(rows[0] if rows else -1)
         self.about.setText(f"Where does {self._name(end)} go on?")
+        self.none_button.setEnabled(True)
         self.candidate_list.clear()
+        present, decided = _partner(result, interface, end), end in result.rulings.partners
         marks = [Mark(result.frame.tips_nm[end.section][end.tip], end=end)]
         for rank, (other, probability) in enumerate(self.candidates):
-            item = QListWidgetItem(f"{rank + 1}.  {probability:.0%}  {self._name(other) if other else 'no partner'}")
+            text = f"{rank + 1}.  {probability:.0%}  {self._name(other) if other else 'no partner'}"
+            item = QListWidgetItem(text + ("  (decided)" if decided else "  (as it stands)") * (other == present))
             colour = CANDIDATE_COLOURS[rank % len(CANDIDATE_COLOURS)]
             item.setForeground(QColor(colour))
             item.setBackground(QColor("#202020"))
@@ -195,6 +207,13 @@ class ReviewPanel(QWidget):
     def _name(self, end: End) -> str:
         section = self._result.sections[end.section]
         return f"line {section.lines.ids[end.tip // 2]} of {section.name}"
+
+
+def _partner(result: Stitching, interface: int, end: End) -> End | None:
+    """Return the end to which this one is linked now."""
+    links = result.links[interface]
+    own, other = (links.lower, links.upper) if end.section == interface else (links.upper, links.lower)
+    return next((End(2 * interface + 1 - end.section, int(tip)) for tip in other[own == end.tip]), None)
 
 
 def _faces(result: Stitching, interface: int, end: End) -> bool:

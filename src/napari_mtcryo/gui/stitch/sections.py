@@ -56,7 +56,10 @@ class Entry:
 
 
 class SectionList(QWidget):
-    """Layers of lines join in the order of the numbers in their names, until a person has arranged them."""
+    """Layers of lines join in the order of the numbers in their names, until a person has arranged them.
+
+    A network that has been stitched is no section.
+    """
 
     def __init__(self, viewer: Any) -> None:
         super().__init__()
@@ -89,7 +92,7 @@ class SectionList(QWidget):
     def use(self, sections: Sequence[Any]) -> None:
         """Tick only these layers, in this order. A path stands for a section that could not be read."""
         known = {entry.layer: entry for entry in self.entries}
-        chosen = [Entry(missing=each) if isinstance(each, Path) else known[each] for each in sections]
+        chosen = [Entry(missing=each) if isinstance(each, Path) else known.get(each, Entry(each)) for each in sections]
         self.entries = chosen + [entry for entry in self.entries if entry not in chosen and not entry.missing]
         for entry in self.entries:
             entry.used = entry in chosen
@@ -101,7 +104,7 @@ class SectionList(QWidget):
         self.entries = [entry for entry in self.entries if entry.missing or entry.layer in self._layers]
         for layer in self._layers:
             if (document := document_of(layer)) and layer not in before:
-                self.entries.append(Entry(layer, used="section" not in document.lines.point_attributes))
+                self.entries += [Entry(layer)] * ("section" not in document.lines.point_attributes)
         if not self._arranged:
             self.entries.sort(key=lambda entry: natural_key(entry.name))
         tomograms = {layer.name: layer for layer in self._layers if is_tomogram(layer)}
@@ -120,7 +123,7 @@ class SectionList(QWidget):
             item.setCheckState(Qt.CheckState.Checked if entry.used else Qt.CheckState.Unchecked)
             self.list.addItem(item)
         self.list.blockSignals(False)
-        self.list.setCurrentRow(min(current, len(self.entries) - 1))
+        self.list.setCurrentRow(min(max(current, 0), len(self.entries) - 1))
 
     def _move(self, step: int) -> None:
         row = self.list.currentRow()

@@ -7,6 +7,7 @@ from pathlib import Path
 from psygnal import Signal
 
 from napari_mtcryo import io, stitching
+from napari_mtcryo.analysis.distributions import counted
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.history import History
 from napari_mtcryo.core.progress import Progress
@@ -93,7 +94,7 @@ class Session:
             for document, path, lines in unsaved:
                 document.mark_saved(path, lines)
             also = "".join(f"\nSaved a section's lines to {path}." for _, path, _ in unsaved)
-            self.jobs.say(f"Saved {len(result.lines)} lines to {output}.{also}")
+            self.jobs.say(f"Saved {counted(len(result.lines), 'line')} to {output}.{also}")
 
         self.jobs.start(work, done)
 

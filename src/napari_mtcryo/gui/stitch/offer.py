@@ -1,0 +1,70 @@
+"""The way into the review of a network that was stitched earlier."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QLabel, QPushButton, QVBoxLayout, QWidget
+
+from napari_mtcryo.analysis.distributions import counted
+from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.volume import Volume
+from napari_mtcryo.gui.lines import document_of
+from napari_mtcryo.workflows.stitch import Stored
+
+
+class Offer(NamedTuple):
+    stored: Stored
+    tomograms: Sequence[Volume | None]
+    layers: Sequence[Any]
+    """Those that show the network already."""
+
+
+class OfferPanel(QWidget):
+    """Says what a stored result holds, while its layers are open. It notices a network that is opened by itself."""
+
+    def __init__(self, viewer: Any, button: QPushButton) -> None:
+        super().__init__(visible=False)
+        self._layers, self._button = viewer.layers, button
+        self.current: Offer | None = None
+        self.about = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
+        button.setStyleSheet("font-weight: bold; padding: 8px")
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.about)
+        layout.addWidget(button)
+        self._layers.events.inserted.connect(self._inserted)
+        self._layers.events.removed.connect(self._removed)
+
+    def notice(self, layer: Any) -> None:
+        """Offer a layer's file, if stitching wrote it."""
+        document = document_of(layer)
+        if document and document.path and "section" in document.lines.point_attributes:
+            with suppress(InputError, OSError):
+                self.make(Offer(Stored.read(document.path), (), [layer]))
+
+    def make(self, offer: Offer) -> None:
+        rows = offer.stored.interfaces
+        if not rows:
+            return
+        links, doubtful = (sum(row[column] for row in rows) for column in ("links", "to_review"))
+        untrusted = sum(not row["trusted"] for row in rows)
+        waiting = [counted(doubtful, "link")] * bool(doubtful)
+        waiting += [counted(untrusted, "untrusted interface")] * bool(untrusted)
+        held = f"{offer.stored.output.name} joins {len(offer.stored.sections)} sections by {counted(links, 'link')}."
+        self.about.setText(held if waiting else f"{held} None is in doubt.")
+        self._button.setText(f"Review {' and '.join(waiting) or 'the links'}")
+        self.current = offer
+        self.show()
+
+    def withdraw(self) -> None:
+        self.current = None
+        self.hide()
+
+    def _inserted(self, event: Any) -> None:
+        self.notice(event.value)
+
+    def _removed(self, event: Any) -> None:
+        if self.current and not any(layer in self._layers for layer in self.current.layers):
+            self.withdraw()
