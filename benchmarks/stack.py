@@ -16,6 +16,7 @@ import mrcfile
 import numpy as np
 import psutil
 from cyclopts import App
+
 from tracing import command, fft_floor_s
 
 app = App()

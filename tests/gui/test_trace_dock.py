@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
-from tracing import planted
 
 from napari_mtcryo import io, tracing
 from napari_mtcryo.core.progress import Step
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.gui.lines import document_of
+from tracing import planted
 
 TUBE = np.array([(48.0, 40, 30), (48, 150, 260)])
 

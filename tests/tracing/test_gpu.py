@@ -13,7 +13,6 @@ import numpy as np
 import pytest
 import scipy.fft
 import scipy.ndimage
-from tracing import planted
 
 from napari_mtcryo import tracing
 from napari_mtcryo.core.errors import InputError
@@ -21,6 +20,7 @@ from napari_mtcryo.core.progress import silent
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.tracing import device, sweep, template
 from napari_mtcryo.tracing.tiles import Budget
+from tracing import planted
 
 SOURCE = files("napari_mtcryo.tracing").joinpath("line_sums.cu").read_text("utf-8")
 ON_THE_HOST = """

@@ -10,11 +10,11 @@ import mrcfile
 import numpy as np
 import pytest
 import tifffile
-from tracing import planted
 
 from napari_mtcryo import io, simulate, tracing
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.tracing import levelling, tiles
+from tracing import planted
 
 TUBE = np.array([(35.0, 30, 25), (50, 130, 200)])
 

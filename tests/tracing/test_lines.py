@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 import tifffile
 from scipy.spatial import cKDTree
-from tracing import planted
 
 from napari_mtcryo import analysis, simulate, tracing
 from napari_mtcryo.core.errors import Cancelled, InputError
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.tracing import TraceParameters
+from tracing import planted
 
 KNOWN = TraceParameters(contrast="dark", diameter_nm=20.5)
 INNER = np.array([(35.0, 50, 45), (60, 170, 250)])

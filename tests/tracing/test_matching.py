@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 from scipy import ndimage
-from tracing import planted
 
 from napari_mtcryo import simulate, tracing
 from napari_mtcryo.core.progress import silent
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.tracing import device, line_sums, sweep, template
 from napari_mtcryo.tracing.tiles import Budget, pooled, tiles
+from tracing import planted
 
 TUBE = np.array([(30.0, 40, 30), (66, 190, 270)])
 AXIS = (TUBE[1] - TUBE[0]) / np.linalg.norm(TUBE[1] - TUBE[0])

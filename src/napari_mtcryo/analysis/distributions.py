@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from napari_mtcryo.analysis.track import Floats, Rows
 from napari_mtcryo.core.findings import Plot, Spans
+from napari_mtcryo.core.headings import counted
 
 Mask = NDArray[np.bool_]
 
@@ -17,11 +18,6 @@ def described(values: Floats) -> dict[str, Any]:
     known = values[np.isfinite(values)]
     mean, median = (known.mean(), np.median(known)) if len(known) else (np.nan, np.nan)
     return {"count": len(known), "mean": mean, "median": median, "sd": known.std(ddof=1) if len(known) > 1 else np.nan}
-
-
-def counted(count: int, noun: str) -> str:
-    """Return "1 line" or "1,200 lines"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def edges_for(values: Floats, start: float | None = None, tail_percent: float = 0.0) -> Floats:

@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from napari_mtcryo.analysis.distributions import counted, described, histogram
+from napari_mtcryo.analysis.distributions import described, histogram
 from napari_mtcryo.analysis.network import Network
 from napari_mtcryo.analysis.track import Floats, Track, azimuth_and_elevation
 from napari_mtcryo.core.findings import Chapter, Plot
 from napari_mtcryo.core.geometry import unit
+from napari_mtcryo.core.headings import counted
 
 
 def curvature_per_um(track: Track, step_nm: float) -> Floats:

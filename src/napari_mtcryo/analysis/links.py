@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from napari_mtcryo.analysis.distributions import counted
 from napari_mtcryo.core.findings import Chapter
+from napari_mtcryo.core.headings import counted
 from napari_mtcryo.core.lines import Lines
 
 _COLUMNS = ["lower_section", "lower_line", "upper_section", "upper_line"]

@@ -13,13 +13,14 @@ import pandas as pd
 from scipy.spatial import cKDTree
 
 from napari_mtcryo.analysis.comparison import ALONG, check_radius, compare_indexed
-from napari_mtcryo.analysis.distributions import Mask, counted
+from napari_mtcryo.analysis.distributions import Mask
 from napari_mtcryo.analysis.parameters import RADIUS_NM
 from napari_mtcryo.analysis.proximity import Overlaps, SegmentIndex
 from napari_mtcryo.analysis.track import Floats, Pieces, Rows, Track
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.findings import Chapter
 from napari_mtcryo.core.geometry import unit
+from napari_mtcryo.core.headings import counted
 from napari_mtcryo.core.lines import Lines, ragged
 from napari_mtcryo.core.progress import Progress, Step, part, silent
 

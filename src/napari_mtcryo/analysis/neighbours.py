@@ -5,12 +5,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from napari_mtcryo.analysis.distributions import counted, edges_for, histogram
+from napari_mtcryo.analysis.distributions import edges_for, histogram
 from napari_mtcryo.analysis.network import Network, Topic
 from napari_mtcryo.analysis.proximity import SegmentIndex, TooCrowded
 from napari_mtcryo.analysis.track import Floats, Pieces, Track
 from napari_mtcryo.core.findings import Chapter, Plot, Spans
 from napari_mtcryo.core.geometry import unit
+from napari_mtcryo.core.headings import counted
 from napari_mtcryo.core.lines import Packed
 from napari_mtcryo.core.progress import Progress, Step, part
 

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from napari_mtcryo.analysis.centrosome import Centrosome, xyz_text
-from napari_mtcryo.analysis.distributions import below_and_above, counted, spread
+from napari_mtcryo.analysis.distributions import below_and_above, spread
 from napari_mtcryo.analysis.ellipsoid import Ellipsoid, sphere_points
 from napari_mtcryo.analysis.network import Network, Topic
 from napari_mtcryo.analysis.region import Region
 from napari_mtcryo.analysis.track import Floats, Track
 from napari_mtcryo.core.findings import Chapter, Plot, Spans
+from napari_mtcryo.core.headings import counted
 from napari_mtcryo.core.progress import Progress, Step
 
 LEAST_COVERED = 0.02

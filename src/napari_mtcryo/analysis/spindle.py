@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from napari_mtcryo.analysis.distributions import below_and_above, counted, described, edges_for, histogram
+from napari_mtcryo.analysis.distributions import below_and_above, described, edges_for, histogram
 from napari_mtcryo.analysis.fibres import FIBRE_NAME, fibre_profile, fibres_of, right_handed_angle
 from napari_mtcryo.analysis.network import Network, Topic
 from napari_mtcryo.analysis.track import Floats, Rows, Track
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.findings import Chapter, Plot, Spans
+from napari_mtcryo.core.headings import counted
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.progress import Progress, Step
 

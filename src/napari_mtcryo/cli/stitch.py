@@ -44,7 +44,7 @@ def stitch(
         A TOML file with a table named stitch. Flags take precedence over it.
     """
     from napari_mtcryo import io, stitching
-    from napari_mtcryo.analysis.distributions import counted
+    from napari_mtcryo.core.headings import counted
     from napari_mtcryo.io.files import natural_key
     from napari_mtcryo.io.settings import with_settings
     from napari_mtcryo.workflows import stitch as workflow

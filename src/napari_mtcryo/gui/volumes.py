@@ -62,6 +62,21 @@ def place_layer(layer: Any, volume: Volume) -> None:
     layer.scale, layer.translate, layer.units = volume.voxel_size_nm, volume.origin_nm, ("nm",) * 3
 
 
+def give_voxel_size(viewer: Any, layers: Sequence[Any], text: str) -> Volume:
+    """Place the first layer, and others of its shape, by a typed voxel size. The viewer stays on its slice."""
+    layer = layers[0]
+    volume, index = volume_of(layer, typed_voxel_size(text)), np.rint(layer.world_to_data(viewer.dims.point))
+    moves = not np.allclose(layer.scale, volume.voxel_size_nm)
+    for each in layers:
+        if each is not None and each.data.shape == layer.data.shape:
+            place_layer(each, volume)
+    if moves:
+        viewer.dims.point = layer.data_to_world(index)
+        layer.refresh()
+        viewer.reset_view()
+    return volume
+
+
 def _contrast_limits(data: Any) -> tuple[float, float]:
     """Return limits that leave out the extremes, from patches of a few slices, so that little is read."""
     nz, ny, nx = data.shape

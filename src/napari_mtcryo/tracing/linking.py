@@ -40,7 +40,7 @@ def linked(strands: Strands, ring_nm: float) -> tuple[Strands, NDArray[np.bool_]
         if partner[a] < 0 and partner[b] < 0 and chains.merge(a // 2, b // 2):
             partner[a], partner[b] = b, a
     paths, result, finished = strands.paths, [], set()
-    alone = (partner.reshape(-1, 2) < 0).all(axis=1)
+    alone = (partner[0::2] < 0) & (partner[1::2] < 0)
     for end in np.flatnonzero((partner < 0) & ~alone.repeat(2)).tolist():
         parts: list[Floats] = []
         while end >= 0 and end not in finished:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.headings import counted
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.progress import Progress, Step, part, silent
 from napari_mtcryo.core.volume import Volume
@@ -73,7 +74,7 @@ class Tracing:
         if not len(lines):
             return "No lines."
         return (
-            f"{len(lines):,} line{'s' * (len(lines) > 1)}, {lines.lengths_nm.sum() / 1000:,.1f} µm in all; "
+            f"{counted(len(lines), 'line')}, {lines.lengths_nm.sum() / 1000:,.1f} µm in all; "
             f"{found['contrast']} tubes of {found['diameter_nm']:g} nm."
         )
 

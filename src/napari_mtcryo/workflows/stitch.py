@@ -14,8 +14,8 @@ import pandas as pd
 from pydantic import BaseModel, ValidationError
 
 from napari_mtcryo import io, stitching
-from napari_mtcryo.analysis.distributions import counted
 from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.headings import counted
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.progress import Progress, Step, part, silent
 from napari_mtcryo.core.transform import Transform

@@ -10,7 +10,7 @@ from napari_mtcryo.gui.dock import LayerChoice, is_tomogram
 from napari_mtcryo.gui.edit.editor import Editor
 from napari_mtcryo.gui.edit.safety import Guard
 from napari_mtcryo.gui.lines import document_of
-from napari_mtcryo.gui.volumes import place_layer, typed_voxel_size, volume_of
+from napari_mtcryo.gui.volumes import give_voxel_size
 
 
 class Choices(QWidget):
@@ -54,16 +54,11 @@ class Choices(QWidget):
         if layer is None or not self.voxel_size.isModified():
             return
         self.voxel_size.setModified(False)
-        viewer = self._editor.viewer
-        index = layer.world_to_data(viewer.dims.point)
         try:
-            place_layer(layer, volume_of(layer, typed_voxel_size(self.voxel_size.text())))
+            give_voxel_size(self._editor.viewer, [layer], self.voxel_size.text())
         except InputError as error:
             return self._editor.jobs.say(str(error))
         self._editor.choose_tomogram(layer)
-        viewer.dims.point = layer.data_to_world(index)
-        layer.refresh()
-        viewer.reset_view()
         self._check()
 
     def _check(self) -> None:

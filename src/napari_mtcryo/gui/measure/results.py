@@ -8,8 +8,8 @@ from qtpy.QtCore import Qt, QUrl
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QComboBox, QFileDialog, QHBoxLayout, QLabel, QSizePolicy, QVBoxLayout, QWidget
 
-from napari_mtcryo.analysis.distributions import counted
 from napari_mtcryo.core.findings import Chapter, Plot
+from napari_mtcryo.core.headings import counted
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.progress import Progress
 from napari_mtcryo.gui.dock import Dock

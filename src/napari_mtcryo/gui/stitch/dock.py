@@ -15,8 +15,8 @@ from qtpy.QtWidgets import (
 )
 
 from napari_mtcryo import io
-from napari_mtcryo.analysis.distributions import counted
 from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.headings import counted
 from napari_mtcryo.core.progress import Progress
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.gui.dock import Dock, folded, unwrapped

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLabel, QPushButton, QVBoxLayout, QWidget
 
-from napari_mtcryo.analysis.distributions import counted
 from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.headings import counted
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.gui.lines import document_of
 from napari_mtcryo.workflows.stitch import Stored

@@ -7,8 +7,8 @@ from pathlib import Path
 from psygnal import Signal
 
 from napari_mtcryo import io, stitching
-from napari_mtcryo.analysis.distributions import counted
 from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.headings import counted
 from napari_mtcryo.core.history import History
 from napari_mtcryo.core.progress import Progress
 from napari_mtcryo.gui.edit.safety import autosave_folder

@@ -16,7 +16,7 @@ from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.gui.dock import Dock, LayerChoice, folded, is_tomogram
 from napari_mtcryo.gui.form import ParameterForm
 from napari_mtcryo.gui.lines import Document, document_of, show_lines
-from napari_mtcryo.gui.volumes import image_layer_data, volume_of
+from napari_mtcryo.gui.volumes import give_voxel_size, image_layer_data, volume_of
 from napari_mtcryo.io.record import run_record
 from napari_mtcryo.tracing import TraceParameters
 
@@ -102,20 +102,10 @@ class TraceDock(Dock):
     def _volume(self) -> Volume:
         """Return the chosen tomogram. A typed voxel size is given to its layer, so that the lines lie on it."""
         layer, text = self.tomogram.layer, self.voxel_size.text().strip()
-        if not text:
-            try:
-                return volume_of(layer)
-            except MissingVoxelSize:
-                raise InputError(_NO_VOXEL_SIZE) from None
         try:
-            size = float(text.replace(",", "."))
-        except ValueError:
-            raise InputError(f"The voxel size {text!r} is not a number. Give it in nm, such as 2.3.") from None
-        volume = volume_of(layer, size)
-        for each in (layer, self.mask.layer):
-            if each is not None and each.data.shape == layer.data.shape:
-                each.scale, each.translate, each.units = volume.voxel_size_nm, volume.origin_nm, ("nm",) * 3
-        return volume
+            return give_voxel_size(self.viewer, [layer, self.mask.layer], text) if text else volume_of(layer)
+        except MissingVoxelSize:
+            raise InputError(_NO_VOXEL_SIZE) from None
 
     def _mask(self, volume: Volume) -> Volume | None:
         layer = self.mask.layer
@@ -133,12 +123,7 @@ class TraceDock(Dock):
 
     def _start(self, preview: bool) -> None:
         layer, parameters = self.tomogram.layer, self.options.value(sensitivity=self.sensitivity.value() / 100)
-        index, scale = self._middle_of_view(), np.array(layer.scale)
-        volume = self._volume()
-        if not np.allclose(scale, layer.scale):
-            self.viewer.dims.point = layer.data_to_world(np.rint(index))
-            layer.refresh()
-            self.viewer.reset_view()
+        index, volume = self._middle_of_view(), self._volume()
         mask, began = self._mask(volume), time.perf_counter()
         middle = volume.to_nm(np.clip(index, 0, np.array(volume.shape) - 1))
 
