@@ -4,12 +4,16 @@ A task is a whole section, unless there are workers to spare and the tomogram is
 they read the working arrays from files that only this process writes, which is safe on a network file system.
 """
 
+import ctypes
 import getpass
 import io
 import logging
+import os
 import pickle
+import platform
 import re
 import shutil
+import sys
 import tempfile
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -45,6 +49,14 @@ def gpu_to_ourselves(chosen: device.Device) -> AbstractContextManager[object]:
     return FileLock(Path(tempfile.gettempdir(), re.sub(r"\W", "-", f"mtcryo {getpass.getuser()} {chosen.card}")))
 
 
+def _reuse_memory() -> None:
+    """Dask's nanny has glibc hand back every freed array, so that each next one is faulted in anew. Undo that."""
+    if sys.platform == "linux" and "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3  # from malloc.h; the values are those that glibc settles on by itself
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+        ctypes.CDLL(None).mallopt(trim_threshold, 64 << 20)
+
+
 def _match_on_worker(volume: Volume, parameters: TraceParameters, progress: Progress) -> Field:
     with gpu_to_ourselves(device.choose(parameters.device)):
         return match(volume, parameters, progress)
@@ -52,6 +64,7 @@ def _match_on_worker(volume: Volume, parameters: TraceParameters, progress: Prog
 
 def _trace_section(task: Task) -> str:
     """Give the task its share of the worker's cores and memory."""
+    _reuse_memory()
     worker, given = get_worker(), task.parameters
     slots, limit = worker.state.nthreads, worker.memory_manager.memory_limit
     share = {
@@ -62,6 +75,7 @@ def _trace_section(task: Task) -> str:
 
 
 def _work_on_tile(work: bytes, wanted: str, tile: Tile) -> Any:
+    _reuse_memory()
     chosen = device.choose(wanted)
     with gpu_to_ourselves(chosen):
         return pickle.loads(work)(chosen, tile)  # a function on its way from this run's client, as all of Dask's are
