@@ -15,7 +15,8 @@ _FAST = {"reassoc", "contract", "arcp", "nsz", "afn"}
 
 def kernel(function: F) -> F:
     """Compile `function` on first use. Run kernels side by side with `core.parallel`."""
-    return cast(F, numba.njit(cache=True, nogil=True, fastmath=_FAST, error_model="numpy")(function))
+    # Unless it is inlined, a kernel that another calls rounds differently when just compiled than when loaded.
+    return cast(F, numba.njit(cache=True, nogil=True, fastmath=_FAST, error_model="numpy", forceinline=True)(function))
 
 
 class _Announcer(event.Listener):
