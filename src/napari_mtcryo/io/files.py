@@ -1,5 +1,6 @@
 """Write files so that neither an input nor an earlier result can be lost."""
 
+import hashlib
 import os
 import re
 import uuid
@@ -25,6 +26,14 @@ def replacing(path: Path) -> Iterator[Path]:
         raise OSError(error.errno, f"could not be written: {error.strerror or error}", str(path)) from error
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def sha256(path: Path) -> str | None:
+    """Return the hash of a file's contents, or None if there is no such file."""
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def natural_key(name: str) -> list[Any]:

@@ -5,7 +5,6 @@ restored. If the file was edited but its lines are still in their places, what d
 outlines, marks, metadata and the next id. Otherwise nothing is.
 """
 
-import hashlib
 import json
 import logging
 from collections.abc import Collection
@@ -18,6 +17,7 @@ from pydantic import BaseModel, Field, FiniteFloat
 
 from napari_mtcryo.core.lines import Lines, Mark, frozen, ragged
 from napari_mtcryo.core.outline import Outline
+from napari_mtcryo.io.files import sha256
 from napari_mtcryo.io.line_options import remembered_grid
 from napari_mtcryo.io.record import FORMAT_VERSION, record_path
 
@@ -87,7 +87,7 @@ def describe(written: Path, lines: Lines, held: Collection[str]) -> dict[str, An
     """Return the entry for a file that holds the `held` fields of the lines."""
     tables = {field: getattr(lines, field) for field in FIELDS}
     record = LinesRecord(
-        sha256=_digest(written),
+        sha256=sha256(written),
         count=len(lines),
         landmarks_xyz_nm=[path[0, ::-1].round(3).tolist() for path in lines.paths[:: len(lines) // _LANDMARKS + 1]],
         next_id=lines.next_id,
@@ -131,7 +131,7 @@ def load(path: Path) -> LinesRecord | None:
 
 def restore(path: Path, lines: Lines, record: LinesRecord) -> Lines | None:
     """Return the lines that were read from `path` with as much of the record as still applies, or None for nothing."""
-    unchanged, in_place = record.sha256 == _digest(path), _in_place(lines, record)
+    unchanged, in_place = record.sha256 == sha256(path), _in_place(lines, record)
     if not in_place:
         _ignore(path, "places the lines elsewhere than the options do" if unchanged else "describes other lines")
         if not unchanged:
@@ -184,11 +184,6 @@ def _in_place(lines: Lines, record: LinesRecord) -> bool:
 def _kind(values: Any) -> str:
     kind = np.asarray(values[0] if isinstance(values, tuple) and values else values).dtype.kind
     return kind if kind in "biuf" else "U"
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _ignore(path: Path, why: str) -> None:

@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.version import __version__
+from napari_mtcryo.io.files import sha256
 from napari_mtcryo.io.record import record_path, write_json
 
 MANIFEST = "project.json"
@@ -38,13 +39,6 @@ class Manifest(BaseModel):
     settings: dict[str, dict[str, Any]] = {}
     """For each step, the parameters that were not at their defaults."""
     sections: list[Section] = Field(max_length=MOST_SECTIONS)
-
-
-def sha256(path: Path) -> str | None:
-    if not path.is_file():
-        return None
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def digest(*parts: Any) -> str:

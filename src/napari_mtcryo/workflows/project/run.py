@@ -18,6 +18,7 @@ from napari_mtcryo.analysis import MeasureParameters
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.parameters import Parameters
 from napari_mtcryo.core.progress import Progress, part, silent
+from napari_mtcryo.io.files import sha256
 from napari_mtcryo.io.record import record_path
 from napari_mtcryo.stitching import StitchParameters
 from napari_mtcryo.tracing import TraceParameters
@@ -29,7 +30,6 @@ from napari_mtcryo.workflows.project.folder import (
     Project,
     corrected_or,
     digest,
-    sha256,
     with_record,
 )
 
@@ -65,13 +65,11 @@ def _stitch(
     """Return the step's stamp, which is `stale` if corrections stood in its way, and whether it ran."""
     network, stamp = project.stitched, project.stamp("stitch")
     decisions = network.with_suffix(".decisions.json")
-
-    def key() -> str:
-        inputs = [(name, path.name, path not in missing and with_record(path)) for name, path in files.items()]
-        return digest(inputs, parameters.model_dump(), decisions)
+    inputs = [(name, path.name, path not in missing and with_record(path)) for name, path in files.items()]
+    key = digest(inputs, parameters.model_dump(), decisions)
 
     beside = [network.with_suffix(suffix) for suffix in (".csv", ".csv.json", ".links.csv", ".transforms.npz", ".xg")]
-    if stamp.get("key") == key() and all(path.exists() for path in beside):
+    if stamp.get("key") == key and all(path.exists() for path in beside):
         return stamp, False
     # A run that was killed between a file and its record has left the two at odds. Its stamp tells that from an edit.
     if network.exists() and stamp.get("replacing") != sha256(network) and not _made_by_stitching(network):
@@ -80,13 +78,12 @@ def _stitch(
     from napari_mtcryo import stitching
     from napari_mtcryo.workflows.stitch import stitch_files
 
-    before = key()
     project.set_stamp("stitch", replacing=sha256(network))
     result = stitch_files(
         list(files.values()), network, parameters, names=list(files), missing=missing, progress=progress
     )
     facts = {"interfaces": stitching.summary(result), "warnings": result.warnings}
-    project.set_stamp("stitch", key=before, **facts)
+    project.set_stamp("stitch", key=key, **facts)
     return facts, True
 
 

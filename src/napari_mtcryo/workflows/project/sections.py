@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING
 
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.progress import Progress, silent
-from napari_mtcryo.io.files import natural_key, replacing
+from napari_mtcryo.io.files import natural_key, replacing, sha256
 from napari_mtcryo.io.recognise import content_of
 from napari_mtcryo.io.record import record_path
 from napari_mtcryo.io.volumes import is_mrc
 from napari_mtcryo.tracing import TraceParameters
-from napari_mtcryo.workflows.project.folder import Project, corrected_or, digest, sha256, with_record
+from napari_mtcryo.workflows.project.folder import Project, corrected_or, digest, with_record
 
 if TYPE_CHECKING:
     from napari_mtcryo.tracing.tracer import Matcher
