@@ -1,0 +1,11 @@
+from .decisions import read_decisions as read_decisions
+from .decisions import write_decisions as write_decisions
+from .paths import Beside as Beside
+from .paths import section_names as section_names
+from .paths import sections_in as sections_in
+from .running import stitch_files as stitch_files
+from .stored import Stored as Stored
+from .volume import check_registered_path as check_registered_path
+from .volume import write_registered as write_registered
+from .writing import write_factor_graphs as write_factor_graphs
+from .writing import write_stitching as write_stitching
