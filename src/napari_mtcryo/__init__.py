@@ -1,5 +1,7 @@
 """Microtubule tracing, editing, stitching and measuring, and initial models, for electron microscopy."""
 
-from napari_mtcryo.core.version import __version__
+import lazy_loader
 
-__all__ = ["__version__"]
+from napari_mtcryo.core.version import __version__ as __version__
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -80,7 +80,7 @@ def test_units(read, caplog):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("POINT 7", "POINT 7000000000000000", "header claims"),
+        ("POINT 7", "POINT 7000000000000000", "more than the limit"),
         ("3 2 2", "3 2 3", "do not fit"),
         ("3 2 2", "3 2.5 2", "no int"),
         ("2 1  3 4", "2 1  3 6", "do not fit"),

@@ -145,7 +145,7 @@ def test_a_small_tiff_that_claims_gigabytes_is_refused_unread(tmp_path, tag, pag
     with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as file:
         for page in pages:
             file.pages[page].tags[tag].overwrite(2**27, dtype="I")
-    with pytest.raises(InputError, match=r"slices are missing|header claims"):
+    with pytest.raises(InputError, match=r"slices are missing|more than the limit"):
         read_volume(tmp_path / "a.tif", 1.0)
 
 

@@ -1,5 +1,7 @@
 """The `mtcryo` command. Each subcommand's module is imported only when it is used."""
 
+import glob
+import io
 import sys
 from collections.abc import Sequence
 
@@ -40,8 +42,23 @@ def _usage(error: CycloptsError) -> str:
     return "".join([*flags, first["msg"].removeprefix("Value error, "), "."])
 
 
+def expand_wildcards(arguments: Sequence[str]) -> list[str]:
+    """Do for `s*.mrc` what Windows' shells leave to programs. No name can hold * or ? there."""
+    from napari_mtcryo.io.files import natural_key
+
+    expanded = []
+    for word in arguments:
+        found = glob.glob(word.replace("[", "[[]")) if set(word) & set("*?") else []  # noqa: PTH207
+        expanded += sorted(found, key=natural_key) or [word]
+    return expanded
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Return 0 when done, 2 for bad input, 3 when part of the result needs a person, and 130 when interrupted."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Å, µ or a file's name may not be in its code page
+        sys.stdout.reconfigure(errors="replace")
+    if arguments is None and sys.platform == "win32":
+        arguments = expand_wildcards(sys.argv[1:])
     try:
         return app(arguments, exit_on_error=False, print_error=False, result_action="return_value") or 0
     except CycloptsError as error:

@@ -1,5 +1,6 @@
 """`mtcryo run`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -11,9 +12,18 @@ from napari_mtcryo.stitching import StitchParameters
 from napari_mtcryo.tracing import TraceParameters
 
 
+def _volumes(given: Sequence[Path]) -> Sequence[Path]:
+    """Return the volumes that were named, or those in the one folder that was."""
+    from napari_mtcryo.io.recognise import content_of
+    from napari_mtcryo.workflows import tomograms_in
+
+    return tomograms_in(given[0]) if len(given) == 1 and given[0].is_dir() and not content_of(given[0]) else given
+
+
 def run(
     *tomograms: Path,
     output: Annotated[Path, Parameter(alias="-o")],
+    masks: Annotated[tuple[Path, ...], Parameter(consume_multiple=True, show_default=False)] = (),
     scheduler: str | None = None,
     voxel_size_nm: float | None = None,
     settings: Path | None = None,
@@ -30,6 +40,8 @@ def run(
         repeated, with its settings.
     output
         The project's folder.
+    masks
+        For each section a volume that is above zero where to look, in the same order, or one folder that holds them.
     scheduler
         The address of a Dask scheduler whose workers are to trace, such as tcp://127.0.0.1:8786.
     voxel_size_nm
@@ -37,20 +49,17 @@ def run(
     settings
         A TOML file with tables named trace, stitch and measure. Flags take precedence over it.
     """
-    from napari_mtcryo.io.recognise import content_of
+    from napari_mtcryo import workflows
     from napari_mtcryo.io.settings import with_settings
-    from napari_mtcryo.workflows.project import run as workflow
-    from napari_mtcryo.workflows.project.sections import tomograms_in
 
-    whole_folder = len(tomograms) == 1 and tomograms[0].is_dir() and not content_of(tomograms[0])
-    files = tomograms_in(tomograms[0]) if whole_folder else tomograms
     with terminal() as progress:
-        outcome = workflow.run(
-            files,
+        outcome = workflows.run(
+            _volumes(tomograms),
             output,
             with_settings(trace or TraceParameters(), settings, "trace"),
             with_settings(stitch or StitchParameters(), settings, "stitch"),
             with_settings(measure or MeasureParameters(), settings, "measure"),
+            masks=_volumes(masks),
             voxel_size_nm=voxel_size_nm,
             scheduler=scheduler,
             progress=progress,

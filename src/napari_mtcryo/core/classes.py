@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_mtcryo.core import limits
 from napari_mtcryo.core.errors import InputError
 
-MOST_CLASSES, BOX_RANGE, PIXEL_RANGE_NM = 1000, (16, 1024), (0.02, 10.0)
+MOST_CLASSES, BOX_RANGE, PIXEL_RANGE_NM = limits.CLASSES.most, (16, limits.BOX.most), (0.02, 10.0)
 
 
 def check_stack(shape: tuple[int, ...], pixel_size_nm: float) -> None:
@@ -19,11 +20,7 @@ def check_stack(shape: tuple[int, ...], pixel_size_nm: float) -> None:
         raise InputError(
             f"the images are {shape[1]} pixels wide. Rescale them to between {BOX_RANGE[0]} and {BOX_RANGE[1]}."
         )
-    if shape[0] > MOST_CLASSES:
-        raise InputError(
-            f"{shape[0]} images are more than the limit of {MOST_CLASSES} classes. "
-            "For raw particles, give the STAR file of their 2D classification."
-        )
+    limits.CLASSES.check(shape[0])
     if not PIXEL_RANGE_NM[0] <= pixel_size_nm <= PIXEL_RANGE_NM[1]:
         raise InputError(f"a pixel size of {10 * pixel_size_nm:g} Å cannot be meant. Give --pixel-size-angstrom.")
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -16,7 +17,10 @@ _FAST = {"reassoc", "contract", "arcp", "nsz", "afn"}
 def kernel(function: F) -> F:
     """Compile `function` on first use. Run kernels side by side with `core.parallel`."""
     # Unless it is inlined, a kernel that another calls rounds differently when just compiled than when loaded.
-    return cast(F, numba.njit(cache=True, nogil=True, fastmath=_FAST, error_model="numpy", forceinline=True)(function))
+    compiled = numba.njit(nogil=True, fastmath=_FAST, error_model="numpy", forceinline=True)(function)
+    with suppress(RuntimeError):  # neither the installation nor the home folder can be written, as in some containers
+        compiled.enable_caching()
+    return cast(F, compiled)
 
 
 class _Announcer(event.Listener):
@@ -25,7 +29,9 @@ class _Announcer(event.Listener):
     def on_start(self, started: event.Event) -> None:
         if not self.announced and started.data["dispatcher"].py_func.__module__.startswith("napari_mtcryo"):
             self.announced = True
-            logging.getLogger(__name__).info("Compiling kernels for this computer. Later runs skip this.")
+            kept = started.data["dispatcher"].stats.cache_path
+            later = "Later runs skip this." if kept else "To keep them, set NUMBA_CACHE_DIR to a folder of yours."
+            logging.getLogger(__name__).info("Compiling kernels for this computer. %s", later)
 
     def on_end(self, ended: event.Event) -> None:
         """Say nothing more."""

@@ -1,6 +1,5 @@
 """Read class averages from a stack or from RELION's STAR files, or the aligned particles of a 2D classification."""
 
-from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from napari_mtcryo.core.classes import ClassAverages, Particles, check_stack
 from napari_mtcryo.core.errors import InputError, MissingVoxelSize
+from napari_mtcryo.io.files import AnyPath
 from napari_mtcryo.io.problems import naming
 from napari_mtcryo.io.star import numbers, read_tables
 from napari_mtcryo.io.volumes import open_voxels
@@ -25,11 +25,11 @@ class ClassFile(NamedTuple):
     files: list[Path]
 
 
-def image_names(stack: str | PathLike[str], count: int) -> list[str]:
+def image_names(stack: AnyPath, count: int) -> list[str]:
     return [f"{number:06d}@{Path(stack).as_posix()}" for number in range(1, count + 1)]
 
 
-def read_classes(path: str | PathLike[str], pixel_size_angstrom: float | None = None) -> ClassFile:
+def read_classes(path: AnyPath, pixel_size_angstrom: float | None = None) -> ClassFile:
     """Read a stack, whatever its suffix, or a `model.star`, `class_averages.star` or `data.star`.
 
     `pixel_size_angstrom` replaces the file's own. Where there is neither, MissingVoxelSize is raised.

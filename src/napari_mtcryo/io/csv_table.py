@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_mtcryo.core import limits
 from napari_mtcryo.core.errors import InputError
-from napari_mtcryo.io.labels import MOST_ATTRIBUTES
 from napari_mtcryo.io.spreadsheet import from_text
 from napari_mtcryo.io.units import nanometres
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_ROWS_ABOVE_HEADER, _LONGEST_HEADER = 100, 100_000
+_LONGEST_HEADER = 100_000
 _ID_NAMES = (
     "line lineid lines filament filamentid microtubule mt mtid tube tubeid contour contourid track trackid ids id"
 )
@@ -48,7 +48,7 @@ def plain(name: str) -> str:
 def find_header(path: Path) -> Header | None:
     """Return the first row near the top that names x, y and z columns, and if possible one for the line."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        rows = list(islice(iter(lambda: file.readline(_LONGEST_HEADER), ""), _ROWS_ABOVE_HEADER))
+        rows = list(islice(iter(lambda: file.readline(_LONGEST_HEADER), ""), limits.TITLE_ROWS.most + 1))
     without_id = None
     for number, delimiter in product(range(len(rows)), ",;\t| "):
         row = rows[number].strip() if delimiter == " " else rows[number]
@@ -88,8 +88,7 @@ def read_table(path: Path, header: Header, text_columns: Collection[int]) -> "pd
     """Return the rows that are not blank. Columns are numbered, and the index is the row's number in a spreadsheet."""
     import pandas as pd
 
-    if (width := len(header.names)) > MOST_ATTRIBUTES:
-        raise InputError(f"it has more than {MOST_ATTRIBUTES:,} columns. Delete those that are not needed.")
+    limits.ATTRIBUTES.check(width := len(header.names))
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             for _ in range(header.row + 1):

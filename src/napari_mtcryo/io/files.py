@@ -3,27 +3,50 @@
 import hashlib
 import os
 import re
+import shutil
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from napari_mtcryo.core.errors import InputError
 
+AnyPath = str | os.PathLike[str]
+
+
+def check_replaceable(path: Path) -> None:
+    """Raise for a file that is read-only or, on Windows, open in a spreadsheet. Call it before long work."""
+    if path.is_file():
+        with _writing(path):
+            path.open("rb+").close()
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        advice = ". Close it in any program that has it open, or choose another place."
+        cause = f"{error.strerror or error}{advice * isinstance(error, PermissionError)}"
+        raise OSError(error.errno, f"could not be written: {cause}", str(path)) from error
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path with the same suffix, which replaces `path` once the block has succeeded."""
+    check_replaceable(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{uuid.uuid4().hex[:12]}.part{path.suffix}")
     try:
-        yield temporary
-        with temporary.open("rb+") as file:
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, f"could not be written: {error.strerror or error}", str(path)) from error
+        with _writing(path):
+            yield temporary
+            with temporary.open("rb+") as file:
+                os.fsync(file.fileno())
+            if path.is_file():
+                with suppress(OSError):  # some network drives have no modes
+                    shutil.copymode(path, temporary)
+            temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
 

@@ -7,10 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_mtcryo.core.errors import InputError
-
-MOST_ATTRIBUTES = 5000
-_MOST_CHARACTERS = 250_000_000
+from napari_mtcryo.core import limits
 
 Colour = Sequence[float]
 """Red, green and blue, from 0 to 1."""
@@ -23,7 +20,5 @@ def colour_of(label: str, number: int, known: Mapping[str, Colour]) -> Colour:
 
 def texts(distinct: Sequence[str], which: NDArray[Any]) -> NDArray[np.str_]:
     """Return `distinct[which]`. numpy pads each to the longest, so one huge label could fill the memory."""
-    longest = max(map(len, distinct), default=0)
-    if longest * max(which.size, len(distinct)) > _MOST_CHARACTERS:
-        raise InputError(f"a label has {longest:,} characters, too many for {which.size:,} rows. Shorten it.")
+    limits.LABEL_CHARACTERS.check(max(map(len, distinct), default=0) * max(which.size, len(distinct)))
     return np.array(distinct, str)[which]

@@ -14,7 +14,7 @@ from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.parameters import Parameters
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.io.units import nanometres
-from napari_mtcryo.io.volumes import open_voxels
+from napari_mtcryo.io.volumes import open_voxels, stem_of
 
 
 class Unplaced(InputError):
@@ -96,7 +96,7 @@ def grid_of(options: ReadOptions, remembered: Grid | None = None) -> Grid | None
         voxels = open_voxels(options.tomogram)
         volume = voxels.placed(options.tomogram, options.voxel_size_nm)
         as_stated = voxels.voxel_size_nm is not None and np.allclose(voxels.voxel_size_nm, volume.voxel_size_nm)
-        name = Path(options.tomogram.name.removesuffix(".gz")).stem
+        name = stem_of(options.tomogram)
         return Grid(volume.voxel_size_nm, volume.origin_nm, volume.shape, name, voxels.imod_agrees and as_stated)
     if options.voxel_size_nm and not (remembered and np.isclose(remembered.voxel_size_nm[2], options.voxel_size_nm)):
         return Grid(np.full(3, options.voxel_size_nm), np.zeros(3))

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping
-from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +13,7 @@ from napari_mtcryo.io.amira.graph_writer import write_graph
 from napari_mtcryo.io.amira.header import is_lattice
 from napari_mtcryo.io.csv_reader import read_csv
 from napari_mtcryo.io.csv_writer import write_csv, write_tardis_csv
-from napari_mtcryo.io.files import refuse_overwriting, replacing
+from napari_mtcryo.io.files import AnyPath, check_replaceable, refuse_overwriting, replacing
 from napari_mtcryo.io.imod_reader import read_model
 from napari_mtcryo.io.imod_writer import write_model
 from napari_mtcryo.io.line_options import Grid, ReadOptions, WriteOptions, grid_of, on_tomogram, remembered_grid
@@ -44,9 +43,10 @@ def check_lines_path(path: Path) -> None:
         raise InputError(f"{path}: lines need a file whose name ends with {', '.join(LINE_SUFFIXES)}.")
     if path.is_file() and is_lattice(path):
         raise InputError(f"{path} is a volume, which lines must not replace. Choose another output.")
+    check_replaceable(path)
 
 
-def read_lines(path: str | PathLike[str], options: ReadOptions | None = None) -> Lines:
+def read_lines(path: AnyPath, options: ReadOptions | None = None) -> Lines:
     """Read CSV, an Amira spatial graph, an IMOD model or RELION particles, with what the record beside it adds."""
     path, options = Path(path), options or ReadOptions()
     path.stat()  # a missing file is reported as that, whatever its suffix
@@ -76,7 +76,7 @@ def _read(path: Path, options: ReadOptions, record: LinesRecord | None) -> Lines
 
 
 def write_lines(
-    path: str | PathLike[str],
+    path: AnyPath,
     lines: Lines,
     record: Mapping[str, Any] | None = None,
     options: WriteOptions | None = None,

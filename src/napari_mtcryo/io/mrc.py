@@ -17,6 +17,7 @@ _MODES = {0: "i1", 1: "i2", 2: "f4", 6: "u2", 12: "f2"}
 _REFUSED_MODES = {3: "complex integers", 4: "complex numbers", 16: "RGB colours", 101: "4-bit values"}
 _IMOD_STAMP, _IMOD_OFFSET = 1146047817, 152
 _SIGNED_BYTES, _STANDARD_ORIGIN = 1, 4  # IMOD's flags
+_LABEL = b"Written by mtcryo"
 
 
 def open_mrc(path: Path) -> Voxels:
@@ -95,6 +96,14 @@ def _voxel_angstrom(header: np.void, shape: tuple[int, ...]) -> NDArray[np.float
     return np.array([float(f"{size:.7g}") for size in np.where(unset, voxel[2], voxel)])  # the digits of a float32
 
 
+def is_ours(path: Path) -> bool:
+    """Say whether `write_mrc` wrote this file, and no other program has added its label since."""
+    with path.open("rb") as file:
+        raw = file.read(HEADER_DTYPE.itemsize).ljust(HEADER_DTYPE.itemsize)
+    header = np.frombuffer(raw, HEADER_DTYPE.newbyteorder("<"))[0]
+    return header["nlabl"] == 1 and header["label"][0] == _LABEL
+
+
 def write_mrc(path: Path, volume: Volume) -> None:
     """Write MRC2014, a few slices at a time. Types that it lacks are widened, or become float32."""
     kind = np.dtype(volume.data.dtype).str[1:]
@@ -124,6 +133,8 @@ def _new_header(volume: Volume, mode: int, summaries: NDArray[np.float64], stack
         "cellb": (90, 90, 90),
         "origin": tuple(volume.origin_nm[::-1] * 10),
         "machst": (0x44, 0x44, 0, 0),
+        "nlabl": 1,
+        "label": [_LABEL] + [b""] * 9,
     }
     if stack:  # separate images rather than one volume
         fields |= {"ispg": 0, "mz": 1, "cella": (*fields["cella"][:2], volume.voxel_size_nm[0] * 10)}

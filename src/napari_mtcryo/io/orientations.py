@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
 from napari_mtcryo.core.atoms import Poses
+from napari_mtcryo.io.text_rows import star_header
 
 _UNKNOWN = 999.0  # RELION's accuracy where none was measured
 
@@ -47,13 +48,11 @@ def write_orientations(
         " ".join([f'"{name}"' if " " in name else name, *(f"{value:11.4f}" for value in row), "1"])
         for name, row in zip(safe, values)
     ]
-    text = [f"# {remark}" for remark in remarks]
-    text += _table("optics", list(optics), [" ".join(map(str, optics.values()))]) + _table(
-        "particles", labels.split(), rows
-    )
-    path.write_text("\n".join(text) + "\n", encoding="utf-8", errors="replace", newline="")
+    text = "".join(f"# {remark}\n" for remark in remarks)
+    text += _table("optics", list(optics), [" ".join(map(str, optics.values()))])
+    text += _table("particles", labels.split(), rows)
+    path.write_text(text, encoding="utf-8", errors="replace", newline="")
 
 
-def _table(name: str, labels: list[str], rows: list[str]) -> list[str]:
-    header = [f"_rln{label} #{number}" for number, label in enumerate(labels, 1)]
-    return ["", "# version 30001", "", f"data_{name}", "", "loop_", *header, *rows]
+def _table(name: str, labels: list[str], rows: list[str]) -> str:
+    return star_header(name, [f"rln{label}" for label in labels], 30001) + "".join(f"{row}\n" for row in rows)

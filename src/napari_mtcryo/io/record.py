@@ -48,7 +48,7 @@ def check_folder(folder: Path, command: str) -> dict[str, Any]:
         raise InputError(f"{folder} is a file, but the results need a folder. Choose another output.")
     if not (folder / FOLDER_RECORD).exists():
         return {"format_version": FORMAT_VERSION, "command": command, "report_files": []}
-    with suppress(ValueError, KeyError, TypeError):
+    with suppress(ValueError, KeyError, TypeError, RecursionError):
         earlier = json.loads((folder / FOLDER_RECORD).read_bytes())
         if earlier["command"] == command:
             return {**earlier, "report_files": [str(name) for name in earlier["report_files"]]}
@@ -71,4 +71,5 @@ def write_json(path: Path, content: Any) -> None:
     """Write JSON safely. Numpy arrays and numbers become plain ones."""
     with replacing(path) as temporary:
         text = json.dumps(content, indent=1, ensure_ascii=False, default=lambda value: value.tolist())
-        temporary.write_text(text + "\n", encoding="utf-8")
+        # A file's name that is not Unicode becomes JSON's own escapes.
+        temporary.write_bytes((text + "\n").encode(errors="backslashreplace"))

@@ -11,6 +11,7 @@ from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.io.line_options import Grid, ReadOptions, Unplaced, grid_of
 from napari_mtcryo.io.star import numbers, read_tables
+from napari_mtcryo.io.volumes import stem_of
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +60,7 @@ def _of_one_tomogram(particles: pd.DataFrame, options: ReadOptions) -> pd.DataFr
         raise InputError(f"some rows have no {column}. The file is truncated or damaged: copy it again.")
     if len(names) == 1:
         return particles
-    wanted = options.tomogram_name or (options.tomogram and options.tomogram.stem.removeprefix("rec_"))
+    wanted = options.tomogram_name or (options.tomogram and stem_of(options.tomogram).removeprefix("rec_"))
     if wanted not in names:
         raise Unplaced(f"it holds {len(names)} tomograms, such as {', '.join(names[:5])}. Give --tomogram-name.")
     return particles[particles[column] == wanted]

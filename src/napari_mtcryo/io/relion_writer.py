@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core import limits
 from napari_mtcryo.core.geometry import unit
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.io import text_rows
 from napari_mtcryo.io.line_options import Grid, Unplaced, WriteOptions
 
-MOST_PARTICLES = 50_000_000
 _TANGENT_REACH_NM = 10.0
 _VARYING = [
     "rlnHelicalTubeID",
@@ -40,8 +39,7 @@ def write_particles(path: Path, lines: Lines, grid: Grid | None, options: WriteO
     if grid is None or grid.shape is None:
         raise Unplaced("RELION counts from the tomogram's centre, so its size is needed. Give --tomogram.")
     counts = np.floor(lines.lengths_nm / options.spacing_nm + 1e-9) + 1
-    if counts.sum() > MOST_PARTICLES:
-        raise InputError(f"this would be more than {MOST_PARTICLES:,} particles. Give a larger --spacing-nm.")
+    limits.PARTICLES.check(counts.sum())
     offsets = np.r_[0, np.cumsum(counts)].astype(np.int64)
     rows = np.repeat(np.arange(len(lines)), np.diff(offsets))
     track_nm = (np.arange(len(rows)) - offsets[rows]) * options.spacing_nm
@@ -69,10 +67,9 @@ def write_particles(path: Path, lines: Lines, grid: Grid | None, options: WriteO
 
 
 def _write_table(path: Path, columns: list[NDArray[Any]], fixed: dict[str, Any]) -> None:
-    labels = "".join(f"_{label} #{number}\n" for number, label in enumerate([*_VARYING, *fixed], 1))
     end = "".join(f" {value}" for value in fixed.values()) + "\n"
     with path.open("wb") as file:
-        file.write(f"\n# version 50001\n\ndata_particles\n\nloop_\n{labels}".encode())
+        file.write(text_rows.star_header("particles", [*_VARYING, *fixed], 50001).encode())
         for batch in text_rows.batches(len(columns[0])):
             file.write(text_rows.rows([text_rows.numbers(column[batch]) for column in columns], " ", end))
 

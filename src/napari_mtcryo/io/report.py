@@ -47,9 +47,9 @@ def write_report(
         images[plot.name] = "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
     for done, (name, table) in enumerate(tables.items()):
         progress(Step("Writing tables", 0.1 + 0.9 * done / len(tables)))
-        files[f"{name}.csv"] = _csv(table).encode()
+        files[f"{name}.csv"] = _csv(table).encode(errors="replace")
     summary = {"format_version": FORMAT_VERSION, **summary_of(chapters), "notices": notices}
-    files["summary.json"] = (json.dumps(summary, indent=1, ensure_ascii=False) + "\n").encode()
+    files["summary.json"] = (json.dumps(summary, indent=1, ensure_ascii=False) + "\n").encode(errors="backslashreplace")
     page = {"title": title, "chapters": chapters, "notices": notices, "images": images, "record": record}
     files[REPORT] = _html(page | {"inputs": [path.name for path in inputs]}).encode(errors="replace")
 

@@ -22,6 +22,12 @@ def batches(count: int) -> Iterator[slice]:
     return (slice(start, start + _ROWS_AT_ONCE) for start in range(0, count, _ROWS_AT_ONCE))
 
 
+def star_header(name: str, labels: Sequence[str], version: int) -> str:
+    """Return what stands above the rows of a table in one of RELION's STAR files."""
+    columns = "".join(f"_{label} #{number}\n" for number, label in enumerate(labels, 1))
+    return f"\n# version {version}\n\ndata_{name}\n\nloop_\n{columns}"
+
+
 def words(texts: Sequence[str]) -> Column:
     encoded = [text.encode(errors="replace") for text in texts]
     width = max(map(len, encoded), default=0)

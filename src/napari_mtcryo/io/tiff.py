@@ -7,12 +7,12 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 
+from napari_mtcryo.core import limits
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.io.problems import parsing
 from napari_mtcryo.io.units import nanometres
 from napari_mtcryo.io.voxels import Voxels, check_room_to_unpack, mapped
 
-_BEST_COMPRESSION = 50_000
 _MOST_CHANNELS = 4  # scripts often mark slices as channels
 _COARSEST_TAG_NM = 1000  # resolution tags beyond this are a printer's dots per inch
 
@@ -36,8 +36,7 @@ def open_tiff(path: Path) -> Voxels:
             check_room_to_unpack(series.nbytes * len(file.pages))
             data = file.asarray(key=slice(None), out="memmap")
         elif series.dataoffset is None:
-            if series.nbytes > _BEST_COMPRESSION * file.filehandle.size:
-                raise InputError(f"its header claims the shape {series.shape}. The file is damaged: copy it again.")
+            limits.TIFF_COMPRESSION.check(series.nbytes / file.filehandle.size)
             check_room_to_unpack(series.nbytes)
             data = series.asarray(out="memmap")
         else:

@@ -1,14 +1,14 @@
 """Read and write volumes. The suffix chooses the format, whose library is imported only then."""
 
-from os import PathLike
+from collections.abc import Iterable
 from pathlib import Path
 
 from numpy.typing import ArrayLike
 
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.volume import Volume
-from napari_mtcryo.io.files import replacing
-from napari_mtcryo.io.mrc import open_mrc, write_mrc
+from napari_mtcryo.io.files import AnyPath, check_replaceable, refuse_overwriting, replacing
+from napari_mtcryo.io.mrc import is_ours, open_mrc, write_mrc
 from napari_mtcryo.io.problems import naming
 from napari_mtcryo.io.voxels import Voxels
 
@@ -20,7 +20,12 @@ def is_mrc(path: Path) -> bool:
     return path.name.lower().removesuffix(".gz").endswith(MRC_SUFFIXES)
 
 
-def open_voxels(path: str | PathLike[str]) -> Voxels:
+def stem_of(path: Path) -> str:
+    """Return "cell" for cell.mrc, cell.mrc.gz and cell.ome.zarr."""
+    return Path(path.name.removesuffix(".gz")).stem.removesuffix(".ome")
+
+
+def open_voxels(path: AnyPath) -> Voxels:
     """Open a volume without loading it, whether or not it states a voxel size."""
     path = Path(path)
     path.stat()  # a missing file is reported as that, whatever its suffix
@@ -45,7 +50,7 @@ def open_voxels(path: str | PathLike[str]) -> Voxels:
         )
 
 
-def read_volume(path: str | PathLike[str], voxel_size_nm: ArrayLike | None = None) -> Volume:
+def read_volume(path: AnyPath, voxel_size_nm: ArrayLike | None = None) -> Volume:
     """Open an MRC, TIFF, Amira or OME-Zarr volume without loading it.
 
     `voxel_size_nm` replaces the file's own. Where there is neither, MissingVoxelSize is raised.
@@ -53,7 +58,17 @@ def read_volume(path: str | PathLike[str], voxel_size_nm: ArrayLike | None = Non
     return open_voxels(path).placed(path, voxel_size_nm)
 
 
-def write_volume(path: str | PathLike[str], volume: Volume) -> None:
+def check_volume_path(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Raise unless a command may write MRC here: it replaces only what mtcryo wrote. Call it before long work."""
+    if path.suffix.lower() not in MRC_SUFFIXES or path.is_dir():
+        raise InputError(f"{path}: this volume is written as MRC, so it needs a file whose name ends with .mrc.")
+    refuse_overwriting(path, inputs)
+    if path.is_file() and not is_ours(path):
+        raise InputError(f"{path} exists and is not a volume that mtcryo wrote. Choose another name.")
+    check_replaceable(path)
+
+
+def write_volume(path: AnyPath, volume: Volume) -> None:
     """Write a volume as MRC, with its voxel size and origin."""
     path = Path(path)
     if path.suffix.lower() not in MRC_SUFFIXES:

@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from napari_mtcryo import abinitio, io
-from napari_mtcryo.core.errors import InputError, MissingVoxelSize
+from napari_mtcryo.core.errors import MissingVoxelSize
 from napari_mtcryo.core.progress import Progress, silent
 from napari_mtcryo.core.volume import Volume
-from napari_mtcryo.io.files import refuse_overwriting
+from napari_mtcryo.io.files import AnyPath
 from napari_mtcryo.io.record import record_path, run_record, write_json
+from napari_mtcryo.io.volumes import check_volume_path
 
 
 def read_map(
@@ -20,20 +21,17 @@ def read_map(
 
 
 def align_files(
-    moving: Path,
-    reference: Path,
-    output: Path | None = None,
+    moving: AnyPath,
+    reference: AnyPath,
+    output: AnyPath | None = None,
     resolution_angstrom: float | None = None,
     voxel_sizes_angstrom: tuple[float | None, float | None] = (None, None),
     progress: Progress = silent,
 ) -> "abinitio.Alignment":
-    """With `output`, write the moved map on the reference's grid, and the pose and curve in its run record."""
-    inputs = [moving, reference]
+    """Align two maps. With `output`, write the moved one on the reference's grid, with the pose in its run record."""
+    inputs = [Path(moving), Path(reference)]
     if output:
-        if output.suffix.lower() != ".mrc":
-            raise InputError(f"{output}: the aligned map is written as MRC, so its name must end in .mrc.")
-        for path in (output, record_path(output)):
-            refuse_overwriting(path, inputs)
+        check_volume_path(Path(output), inputs)
     flags = "Give --voxel-size-angstrom.", "Give --reference-voxel-size-angstrom."
     first, second = map(read_map, inputs, voxel_sizes_angstrom, flags)
     result = abinitio.align_maps(first, second, resolution_angstrom, progress, (str(moving), str(reference)))
@@ -48,5 +46,5 @@ def align_files(
             "shell_correlation": result.shell_correlation,
         }
         io.write_volume(output, result.aligned)
-        write_json(record_path(output), run_record("align-maps", inputs, estimated=estimated))
+        write_json(record_path(Path(output)), run_record("align-maps", inputs, estimated=estimated))
     return result

@@ -8,8 +8,9 @@ from napari_mtcryo.analysis import CompareParameters, Comparison, Consensus
 from napari_mtcryo.core.findings import Chapter
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.progress import Progress, Step, part, silent
-from napari_mtcryo.io.files import refuse_overwriting
-from napari_mtcryo.io.record import check_folder, record_path, run_record
+from napari_mtcryo.io.backup import keep_if_edited
+from napari_mtcryo.io.files import AnyPath, refuse_overwriting
+from napari_mtcryo.io.record import check_folder, run_record
 from napari_mtcryo.io.report import write_report
 
 DEFAULTS = CompareParameters()
@@ -53,48 +54,49 @@ def _read(paths: Sequence[Path], reading: io.ReadOptions | None, progress: Progr
     """Return the lines, and names that tell the files apart."""
     progress(Step("Reading lines", 0))
     names = [path.name for path in paths]
-    return [io.read_lines(path, reading) for path in paths], names if len(set(names)) == len(names) else [
-        *map(str, paths)
-    ]
+    if len(set(names)) < len(names):
+        names = [*map(str, paths)]
+    return [io.read_lines(path, reading) for path in paths], names
 
 
 def compare_files(
-    found: Path,
-    references: Sequence[Path],
-    folder: Path | None = None,
+    found: AnyPath,
+    references: Sequence[AnyPath],
+    folder: AnyPath | None = None,
     parameters: CompareParameters = DEFAULTS,
     reading: io.ReadOptions | None = None,
     progress: Progress = silent,
 ) -> list[Chapter]:
-    """Do as `judge` does, and with a folder write the report there."""
+    """Compare a file of lines with a reference, or the consensus of several. With a folder, write a report there."""
     if folder:
-        check_folder(folder, "compare")
-    inputs = [found, *references]
+        check_folder(Path(folder), "compare")
+    inputs = [*map(Path, [found, *references])]
     tracings, names = _read(inputs, reading, progress)
     _, chapters = judge(tracings[0], tracings[1:], names[1:], parameters, bool(folder), part(progress, 0.1, 0.8))
     if folder:
         title = f"{names[0]} compared with {', '.join(names[1:])}"
-        save_evaluation(chapters, folder, title, inputs, parameters, part(progress, 0.8, 1))
+        save_evaluation(chapters, Path(folder), title, inputs, parameters, part(progress, 0.8, 1))
     return chapters
 
 
 def merge_files(
-    paths: Sequence[Path],
-    output: Path,
-    folder: Path | None = None,
+    files: Sequence[AnyPath],
+    output: AnyPath,
+    folder: AnyPath | None = None,
     parameters: CompareParameters = DEFAULTS,
     reading: io.ReadOptions | None = None,
     progress: Progress = silent,
 ) -> Consensus:
     """Write the consensus of several tracings, and with a folder a report on their disagreement."""
+    paths, output = [*map(Path, files)], Path(output)
     io.check_lines_path(output)
-    for path in (output, record_path(output)):
-        refuse_overwriting(path, paths)
+    refuse_overwriting(output, paths)
     if folder:
-        check_folder(folder, "compare")
+        check_folder(Path(folder), "compare")
     tracings, names = _read(paths, reading, progress)
     agreed = agree(tracings, names, parameters, part(progress, 0.1, 0.9))
+    keep_if_edited(output)
     io.write_lines(output, agreed.lines, run_record("compare", paths, parameters))
     if folder:
-        save_evaluation([agreed.chapter], folder, f"Consensus of {', '.join(names)}", paths, parameters)
+        save_evaluation([agreed.chapter], Path(folder), f"Consensus of {', '.join(names)}", paths, parameters)
     return agreed

@@ -19,7 +19,7 @@ from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.io.atoms import write_atoms
 from napari_mtcryo.io.class_picture import write_pairs
 from napari_mtcryo.io.class_stacks import image_names, read_classes
-from napari_mtcryo.io.files import refuse_overwriting, replacing
+from napari_mtcryo.io.files import AnyPath, refuse_overwriting, replacing
 from napari_mtcryo.io.orientations import write_orientations
 from napari_mtcryo.io.problems import naming
 from napari_mtcryo.io.record import FOLDER_RECORD, check_folder, refuse_unlisted, run_record, write_json
@@ -40,23 +40,24 @@ _SOMETIMES = ["atoms.cif", "atoms.pdb", STACK]
 
 
 def initial_model_file(
-    path: Path,
-    folder: Path,
+    path: AnyPath,
+    folder: AnyPath,
     parameters: InitialModelParameters | None = None,
     saving: SaveOptions | None = None,
     *,
     pixel_size_angstrom: float | None = None,
     chosen: Iterable[int] | None = None,
-    start: Path | None = None,
-    prior: Path | None = None,
+    start: AnyPath | None = None,
+    prior: AnyPath | None = None,
     progress: Progress = silent,
 ) -> InitialModel:
     """Read classes, or deconvolve particles into them, build a model as `abinitio.initial_model` does, and save it."""
     parameters, saving = parameters or InitialModelParameters(), saving or SaveOptions()
+    path, folder = Path(path), Path(folder)
     content, names, files = read_classes(path, pixel_size_angstrom)
-    inputs, is_raw = [*files, *filter(None, [start, prior])], isinstance(content, Particles)
+    inputs, is_raw = [*files, *map(Path, filter(None, [start, prior]))], isinstance(content, Particles)
     _check(folder, inputs, saving, content.size, 10 * content.pixel_size_nm, is_raw)
-    start_map, prior_map = (read_map(each) if each else None for each in (start, prior))
+    start_map, prior_map = (read_map(Path(each)) if each else None for each in (start, prior))
     begin = 0.3 * is_raw
     with naming(path):
         classes = as_classes(content, parameters, part(progress, 0, begin))

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from napari_mtcryo.analysis import Measurements, MeasureParameters, measure
 from napari_mtcryo.core.progress import Progress, Step, part, silent
 from napari_mtcryo.io import ReadOptions, read_lines
+from napari_mtcryo.io.files import AnyPath
 from napari_mtcryo.io.record import check_folder, run_record
 from napari_mtcryo.io.report import write_report
 
@@ -34,8 +35,8 @@ def save_measurements(
 
 
 def measure_file(
-    path: Path,
-    folder: Path,
+    path: AnyPath,
+    folder: AnyPath,
     parameters: MeasureParameters | None = None,
     *,
     centres_nm: Sequence[ArrayLike] = (),
@@ -45,6 +46,7 @@ def measure_file(
     progress: Progress = silent,
 ) -> Measurements:
     """Read lines, measure them as `analysis.measure` does, and save the results."""
+    path, folder = Path(path), Path(folder)
     check_folder(folder, "measure")
     progress(Step("Reading lines", 0))
     lines = read_lines(path, reading)

@@ -18,7 +18,8 @@ from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.outline import Outline
 from napari_mtcryo.core.progress import Progress, part, silent
 from napari_mtcryo.core.volume import Volume
-from napari_mtcryo.io.files import refuse_overwriting, replacing
+from napari_mtcryo.io.backup import keep_if_edited
+from napari_mtcryo.io.files import AnyPath, refuse_overwriting, replacing
 from napari_mtcryo.io.record import check_folder
 from napari_mtcryo.tracing import Field, TraceParameters
 from napari_mtcryo.workflows.compare import DEFAULTS, save_evaluation
@@ -132,30 +133,32 @@ def _concluded(trials: pd.DataFrame, start: TraceParameters, box: NDArray[np.flo
 
 
 def sweep_file(
-    tomogram: Path,
-    reference: Path,
-    settings: Path,
-    folder: Path | None = None,
+    tomogram: AnyPath,
+    reference: AnyPath,
+    settings: AnyPath,
+    folder: AnyPath | None = None,
     box_nm: ArrayLike | None = None,
     parameters: TraceParameters | None = None,
     comparing: CompareParameters = DEFAULTS,
     reading: io.ReadOptions | None = None,
     progress: Progress = silent,
 ) -> Sweep:
-    """Sweep, write the best settings, and with a folder write the report there."""
+    """Find the tracing settings that best match a reference, and write them as TOML. A folder also gets a report."""
+    tomogram, reference, settings = Path(tomogram), Path(reference), Path(settings)
     if settings.suffix.lower() != ".toml":
         raise InputError(f"{settings}: settings are written as TOML, so the name must end in .toml.")
     refuse_overwriting(settings, [tomogram, reference])
     if folder:
-        check_folder(folder, "compare")
+        check_folder(Path(folder), "compare")
     reading = (reading or io.ReadOptions()).model_copy(update={"tomogram": tomogram})
     volume, lines = io.read_volume(tomogram, reading.voxel_size_nm), io.read_lines(reference, reading)
     try:
         result = sweep(volume, lines, box_nm, parameters, comparing.radius_nm, progress)
     except InputError as error:
         raise InputError(f"{tomogram} and {reference}: {error}") from error
+    keep_if_edited(settings)
     result.save(settings)
     if folder:
         title = f"Tracing {tomogram.name} to match {reference.name}"
-        save_evaluation([result.chapter], folder, title, [tomogram, reference], comparing)
+        save_evaluation([result.chapter], Path(folder), title, [tomogram, reference], comparing)
     return result

@@ -7,8 +7,11 @@ from napari_mtcryo import io, tracing
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.progress import Progress, silent
 from napari_mtcryo.core.volume import Volume
-from napari_mtcryo.io.files import refuse_overwriting
-from napari_mtcryo.io.record import record_path, run_record
+from napari_mtcryo.io.backup import keep_if_edited
+from napari_mtcryo.io.files import AnyPath, refuse_overwriting
+from napari_mtcryo.io.problems import naming
+from napari_mtcryo.io.record import run_record
+from napari_mtcryo.io.volumes import check_volume_path, stem_of
 from napari_mtcryo.tracing import TraceParameters, Tracing
 from napari_mtcryo.tracing.tracer import Matcher
 
@@ -27,28 +30,26 @@ def read_mask(path: Path, tomogram: Volume) -> Volume:
 
 
 def trace_file(
-    tomogram: Path,
-    output: Path,
+    tomogram: AnyPath,
+    output: AnyPath,
     parameters: TraceParameters | None = None,
     voxel_size_nm: float | None = None,
-    mask: Path | None = None,
-    score: Path | None = None,
+    mask: AnyPath | None = None,
+    score: AnyPath | None = None,
     progress: Progress = silent,
     matcher: Matcher | None = None,
 ) -> Tracing:
-    """Write the lines and their run record and, if `score` names an MRC file, the score field."""
-    inputs, parameters = [tomogram, *([mask] if mask else [])], parameters or TraceParameters()
-    for path in filter(None, [output, record_path(output), score]):
-        refuse_overwriting(path, inputs)
+    """Trace a tomogram, and write the lines, their run record and, if `score` names an MRC file, the score field."""
+    tomogram, output, parameters = Path(tomogram), Path(output), parameters or TraceParameters()
+    inputs = [tomogram, *([Path(mask)] if mask else [])]
+    refuse_overwriting(output, inputs)
     io.check_lines_path(output)
-    if score and score.suffix.lower() != ".mrc":
-        raise InputError(f"{score}: the score is written as MRC, so its name must end in .mrc.")
+    if score:
+        check_volume_path(Path(score), inputs)
     volume = io.read_volume(tomogram, voxel_size_nm)
-    where = read_mask(mask, volume) if mask else None
-    try:
+    where = read_mask(Path(mask), volume) if mask else None
+    with naming(tomogram):
         result = tracing.trace(volume, parameters, where, progress, matcher)
-    except InputError as error:
-        raise InputError(f"{tomogram}: {error}") from error
 
     warnings = result.warnings
     for warning in warnings:
@@ -61,5 +62,6 @@ def trace_file(
     if score:
         io.write_volume(score, result.field.score)
     record = run_record("trace", inputs, parameters, estimated, warnings)
-    io.write_lines(output, io.on_tomogram(result.lines, volume, tomogram.stem), record)
+    keep_if_edited(output)
+    io.write_lines(output, io.on_tomogram(result.lines, volume, stem_of(tomogram)), record)
     return result

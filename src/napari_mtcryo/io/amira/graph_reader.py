@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_mtcryo.core import limits
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.lines import Lines, Mark
 from napari_mtcryo.io.amira.blocks import read_blocks
@@ -26,7 +27,6 @@ GEOMETRY = {
     "EdgePointCoordinates": ("POINT", 3),
 }
 OUR_NOTES, ID_NAME, MARK_NAME = "mtcryo", "line_id", "mark"
-MOST_POINTS = 100_000_000
 _NAMELESS = re.compile(r"(Label)?-?\d+")
 
 
@@ -36,8 +36,7 @@ def read_graph(path: Path, options: ReadOptions) -> Lines:
         raise InputError("it holds a volume, not lines. Trace it first, or give a spatial graph.")
     if any(len(header.sizes.get(location, ())) != 1 for location in ("VERTEX", "EDGE", "POINT")):
         raise InputError("it is not a spatial graph. Convert it to one in Amira.")
-    if max(header.sizes[location][0] for location in ("VERTEX", "EDGE", "POINT")) > MOST_POINTS:
-        raise InputError(f"its header claims more than {MOST_POINTS:,} points. Resample the graph in Amira.")
+    limits.POINTS.check(max(header.sizes[location][0] for location in ("VERTEX", "EDGE", "POINT")))
     geometry, tables, colours = _read_tables(path, header)
     vertices, points = (_in_nm(geometry[name], header, options) for name in GEOMETRY if name.endswith("Coordinates"))
     if header.unit_nm() is None and not options.unit:
@@ -110,9 +109,8 @@ def _marks(vertices: NDArray[np.float64], edges: NDArray[np.int64], table: Table
     lone[edges] = False
     labels = np.full(len(vertices), "", object)
     given = {name: values != ("" if values.dtype.kind == "U" else 0) for name, values in table.items()}
-    for name in sorted(
-        table, key=lambda name: not given[name][~lone].any()
-    ):  # groups that ends lack have the last word
+    # Groups that ends lack have the last word.
+    for name in sorted(table, key=lambda name: not given[name][~lone].any()):
         values, here = table[name], given[name] & lone
         if values.dtype.kind in "Ui" and here.any():
             labels[here] = [

@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from napari_mtcryo.core import limits
 from napari_mtcryo.core.errors import InputError
-from napari_mtcryo.io.labels import MOST_ATTRIBUTES
 from napari_mtcryo.io.units import nanometres
 
 log = logging.getLogger(__name__)
 
-LONGEST_HEADER = 1 << 24
 _FIRST_LINE = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,99}#[ \t]*(?:AmiraMesh|Avizo|ASCII Spatial Graph)([^\r\n]*)")
 _SPACE = re.compile(rb"(?:[\s,]++|#[^\r\n]*+)*+")
 _DEFINE = re.compile(rb"define[ \t]+(\w+)((?:[ \t]+\d{1,18}\b){1,9})")
@@ -97,7 +96,7 @@ def is_lattice(path: Path) -> bool:
 
 def read_header(path: Path) -> Header:
     with path.open("rb") as file:
-        text = file.read(LONGEST_HEADER)
+        text = file.read(limits.AMIRA_HEADER_BYTES.most)
     first = _FIRST_LINE.match(text)
     if not first:
         raise InputError('it is not an Amira file, which starts with "# AmiraMesh" or "# Avizo". Check the file.')
@@ -119,8 +118,7 @@ def read_header(path: Path) -> Header:
                 header.parameters = parameters
         else:
             raise InputError(f"its header is damaged at {_text(text[at : at + 30])!r}. Save it from Amira again.")
-    if sum(block.width or 1 for block in header.blocks.values()) > MOST_ATTRIBUTES:
-        raise InputError(f"it has more than {MOST_ATTRIBUTES:,} attributes. Remove some in Amira.")
+    limits.ATTRIBUTES.check(sum(block.width or 1 for block in header.blocks.values()))
     header.end = at
     return header
 
@@ -151,7 +149,8 @@ def _bundle(text: bytes, start: int) -> tuple[Bundle, int]:
             closed = stack.pop()
             if not stack:
                 return closed, token.end()
-    raise InputError(f"its header is truncated, or longer than {LONGEST_HEADER >> 20} MB. Copy the file again.")
+    most_mb = limits.AMIRA_HEADER_BYTES.most >> 20
+    raise InputError(f"its header is truncated, or longer than the limit of {most_mb} MB. Copy the file again.")
 
 
 def _text(raw: bytes) -> str:

@@ -12,22 +12,29 @@ from typing import Any, Literal
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field, ValidationError
 
+from napari_mtcryo.core import limits
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.version import __version__
 from napari_mtcryo.io.files import sha256
 from napari_mtcryo.io.record import record_path, write_json
 
 MANIFEST = "project.json"
-MOST_SECTIONS = 2000
 _CORRECTED_SUFFIXES = (".csv", ".am", ".mod")
+
+
+class Place(BaseModel):
+    """Where an input lies."""
+
+    relative: str
+    """Relative to the folder, so that both can be moved together."""
+    absolute: str
+    """Where it was, for when the folder alone has been moved."""
 
 
 class Section(BaseModel):
     name: str = Field(pattern=r"^[^/\\]+$")
-    tomogram: str
-    """Relative to the folder, so that both can be moved together."""
-    absolute: str
-    """Where it was, for when the folder alone has been moved."""
+    tomogram: Place
+    mask: Place | None = None
     problem: str = ""
     """Why it has no lines, if it has none."""
 
@@ -35,10 +42,27 @@ class Section(BaseModel):
 class Manifest(BaseModel):
     format_version: Literal[1] = 1
     product_version: str = __version__
-    voxel_size_nm: float | None = None
+    voxel_size_nm: float | None = Field(None, gt=0, allow_inf_nan=False)
     settings: dict[str, dict[str, Any]] = {}
     """For each step, the parameters that were not at their defaults."""
-    sections: list[Section] = Field(max_length=MOST_SECTIONS)
+    sections: list[Section] = Field(min_length=1, max_length=limits.SECTIONS.most)
+
+
+class InterfaceFacts(BaseModel):
+    trusted: bool
+    links: int
+    to_review: int
+
+
+class Stamp(BaseModel):
+    """What a step was made from and what came of it. A damaged one only has the step run again."""
+
+    key: str | None = None
+    replacing: str | None = None
+    """While the step is under way, the hash of the result that it is to replace."""
+    files: list[str] = []
+    interfaces: list[InterfaceFacts] = []
+    warnings: list[str] = []
 
 
 def digest(*parts: Any) -> str:
@@ -76,15 +100,15 @@ class Project:
     def lines_of(self, name: str) -> Path:
         return self.folder / "sections" / f"{name}.csv"
 
-    def section(self, name: str, tomogram: Path, problem: str = "") -> Section:
-        absolute, here = Path(os.path.abspath(tomogram)), self.folder.resolve()  # noqa: PTH100
+    def place_of(self, path: Path) -> Place:
+        absolute, here = Path(os.path.abspath(path)), self.folder.resolve()  # noqa: PTH100
         real = absolute.parent.resolve() / absolute.name
         relative = Path(os.path.relpath(real, here)) if real.drive == here.drive else real
-        return Section(name=name, tomogram=relative.as_posix(), absolute=str(absolute), problem=problem)
+        return Place(relative=relative.as_posix(), absolute=str(absolute))
 
-    def tomogram_of(self, section: Section) -> Path:
-        beside = self.folder / section.tomogram
-        return beside if beside.exists() else Path(section.absolute)
+    def find(self, place: Place) -> Path:
+        beside = self.folder / place.relative
+        return beside if beside.exists() else Path(place.absolute)
 
     @property
     def exists(self) -> bool:
@@ -103,15 +127,15 @@ class Project:
         if not self.exists or self.read() != manifest:
             write_json(self.folder / MANIFEST, manifest.model_dump())
 
-    def stamp(self, step: str) -> dict[str, Any]:
+    def stamp(self, step: str) -> Stamp:
         """Return what a step noted when it last ran."""
         try:
-            return dict(json.loads((self.private / f"{step}.json").read_bytes()))
-        except (FileNotFoundError, ValueError):
-            return {}
+            return Stamp.model_validate_json((self.private / f"{step}.json").read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return Stamp()
 
-    def set_stamp(self, step: str, **facts: Any) -> None:
-        write_json(self.private / f"{step}.json", facts)
+    def set_stamp(self, step: str, stamp: Stamp) -> None:
+        write_json(self.private / f"{step}.json", stamp.model_dump())
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -6,18 +6,28 @@ from pathlib import Path
 from statistics import median, mode
 from typing import Any
 
+from pydantic import BaseModel, PositiveFloat
+
 from napari_mtcryo.io.files import natural_key
 from napari_mtcryo.io.record import record_path
-from napari_mtcryo.workflows.project.folder import Project, corrected_or
+from napari_mtcryo.workflows.project.folder import InterfaceFacts, Project, corrected_or
 from napari_mtcryo.workflows.project.sections import Task, is_corrected
+
+
+class _Tracing(BaseModel):
+    lines: int
+    warnings: list[str]
+    contrast: str
+    diameter_nm: PositiveFloat
+    voxel_size_nm: PositiveFloat
 
 
 def _facts(lines: Path) -> dict[str, Any]:
     try:
         record = json.loads(record_path(lines).read_bytes())
         found = record["estimated"] | {"lines": record["lines"]["count"], "warnings": record["warnings"]}
-        return found | {"voxel_size_nm": found["voxel_size_nm"][-1]}
-    except (OSError, ValueError, KeyError, TypeError):
+        return _Tracing(**found | {"voxel_size_nm": found["voxel_size_nm"][-1]}).model_dump()
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
         return {}  # lines from elsewhere, or corrected ones
 
 
@@ -77,7 +87,7 @@ def changed_settings(before: Mapping[str, Mapping[str, Any]], now: Mapping[str, 
     ]
 
 
-def links_to_review(interfaces: Sequence[Mapping[str, Any]]) -> list[str]:
-    count, links = (sum(each[key] for each in interfaces) for key in ("to_review", "links"))
+def links_to_review(interfaces: Sequence[InterfaceFacts]) -> list[str]:
+    count, links = sum(each.to_review for each in interfaces), sum(each.links for each in interfaces)
     advice = " Drop this folder on napari, and answer them in the Stitch dock." * bool(count)
     return [f"Links made: {links:,}. Links to review: {count:,}.{advice}"] * bool(interfaces)

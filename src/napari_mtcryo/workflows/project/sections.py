@@ -1,6 +1,6 @@
 """Trace the sections that need it, and put their lines in place without touching a person's.
 
-Every tracing is kept in the private folder, under a hash of its tomogram's size and time and of the settings. So a
+Every tracing is kept in the private folder, under a hash of its inputs' sizes and times and of the settings. So a
 section's file that equals none of those kept has been corrected.
 """
 
@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.progress import Progress, silent
-from napari_mtcryo.io.files import natural_key, replacing, sha256
+from napari_mtcryo.io.files import AnyPath, natural_key, replacing, sha256
 from napari_mtcryo.io.recognise import content_of
 from napari_mtcryo.io.record import record_path
 from napari_mtcryo.io.volumes import is_mrc
@@ -33,6 +33,7 @@ class Task:
 
     name: str
     tomogram: Path
+    mask: Path | None
     output: Path
     parameters: TraceParameters
     voxel_size_nm: float | None
@@ -43,7 +44,7 @@ class Task:
 
         try:
             trace_file(
-                self.tomogram, self.output, self.parameters, self.voxel_size_nm, progress=progress, matcher=matcher
+                self.tomogram, self.output, self.parameters, self.voxel_size_nm, self.mask, None, progress, matcher
             )
         except InputError as error:
             return str(error)
@@ -56,9 +57,9 @@ class Task:
         return ""
 
 
-def tomograms_in(folder: Path) -> list[Path]:
-    """Return the tomograms in a folder, in the order of their numbers."""
-    found = [path for path in folder.iterdir() if path.name[0] != "." and content_of(path) == "volume"]
+def tomograms_in(folder: AnyPath) -> list[Path]:
+    """Return the volumes in a folder, in the order of their numbers."""
+    found = [path for path in Path(folder).iterdir() if path.name[0] != "." and content_of(path) == "volume"]
     kinds = {".mrc" if is_mrc(path) else path.suffix.lower()[:4]: path.name for path in found}
     if len(kinds) != 1:
         held = f"volumes in several formats ({', '.join(kinds.values())})" if found else "no tomograms"
@@ -81,14 +82,22 @@ def names_of(tomograms: Sequence[Path]) -> list[str]:
     )
 
 
+def _states(volume: Path) -> list[tuple[int, int]]:
+    files = sorted(path for path in volume.rglob("*") if path.is_file()) if volume.is_dir() else [volume]
+    return [(status.st_size, status.st_mtime_ns) for path in files if path.exists() for status in [path.stat()]]
+
+
 def task_for(
-    project: Project, name: str, tomogram: Path, parameters: TraceParameters, voxel_size_nm: float | None
+    project: Project,
+    name: str,
+    tomogram: Path,
+    mask: Path | None,
+    parameters: TraceParameters,
+    voxel_size_nm: float | None,
 ) -> Task:
-    files = sorted(path for path in tomogram.rglob("*") if path.is_file()) if tomogram.is_dir() else [tomogram]
-    states = [(status.st_size, status.st_mtime_ns) for path in files if path.exists() for status in [path.stat()]]
-    key = digest(states, parameters.model_dump(exclude=ONLY_SPEED), voxel_size_nm)
+    key = digest(_states(tomogram), mask and _states(mask), parameters.model_dump(exclude=ONLY_SPEED), voxel_size_nm)
     output = project.private.absolute() / "traced" / name / f"{key}.csv"
-    return Task(name, tomogram.absolute(), output, parameters, voxel_size_nm)
+    return Task(name, tomogram.absolute(), mask and mask.absolute(), output, parameters, voxel_size_nm)
 
 
 def is_corrected(project: Project, task: Task) -> bool:

@@ -31,7 +31,7 @@ class View:
 
 
 def _open(project: Project, section: Section, voxel_size_nm: float | None) -> tuple[Volume, tuple[Any, ...]] | None:
-    path = project.tomogram_of(section)
+    path = project.find(section.tomogram)
     try:
         voxels = io.open_voxels(path)
         return voxels.placed(path, voxel_size_nm), voxels.coarser

@@ -1,0 +1,11 @@
+from .class_stacks import read_classes as read_classes
+from .line_options import ReadOptions as ReadOptions
+from .line_options import WriteOptions as WriteOptions
+from .line_options import on_tomogram as on_tomogram
+from .lines import LINE_SUFFIXES as LINE_SUFFIXES
+from .lines import check_lines_path as check_lines_path
+from .lines import read_lines as read_lines
+from .lines import write_lines as write_lines
+from .volumes import open_voxels as open_voxels
+from .volumes import read_volume as read_volume
+from .volumes import write_volume as write_volume

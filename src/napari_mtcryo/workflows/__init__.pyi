@@ -1,0 +1,11 @@
+from .align_maps import align_files as align_files
+from .compare import compare_files as compare_files
+from .compare import merge_files as merge_files
+from .convert import convert_file as convert_file
+from .initial_model import initial_model_file as initial_model_file
+from .measure import measure_file as measure_file
+from .project.run import run as run
+from .project.sections import tomograms_in as tomograms_in
+from .stitch import stitch_files as stitch_files
+from .sweep import sweep_file as sweep_file
+from .trace import trace_file as trace_file
