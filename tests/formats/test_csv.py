@@ -67,7 +67,8 @@ def test_a_missing_unit_is_asked_for(read, tomogram):
     ("content", "cause"),
     [
         ("", "no row names the columns"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (CLEAN.replace("_nm", " (µm)").encode("cp1252"), "not UTF-8"),
         (CLEAN.encode() + b"9,7,8,\xb5", "UTF-8"),
         (CLEAN.replace("line", "n"), "which line"),
         (CLEAN + "9,1,2", "row 5 has '' for z_nm"),
@@ -85,6 +86,29 @@ def test_a_missing_unit_is_asked_for(read, tomogram):
 def test_what_is_unclear_is_named(read, content, cause):
     with pytest.raises(InputError, match=cause):
         read(content)
+
+
+@pytest.mark.parametrize("cell", ['"1,003"', "1\u00a0003", '"1,003.00"', "1'003"])
+def test_ids_with_thousands_separators(read, cell):
+    assert read(CLEAN.replace("\n9,", f"\n{cell},")).ids.tolist() == [4, 1003]
+
+
+def test_typed_text_that_looks_the_same_is_the_same(read):
+    header = "line,x_nm,y_nm,z_nm,label,start_polarity,end_polarity\n"
+    lines = read(header + "1,0,0,0,Müller ,Minus,\n1,1,1,1,Mu\u0308ller,minus,PLUS\n")
+    assert lines.attributes["label"].tolist() == ["Müller"]
+    assert lines.end_attributes["polarity"].tolist() == [["minus", "plus"]]
+
+
+@pytest.mark.parametrize("late", ["plain", '"two\nrows, or more"', "7"])
+def test_a_file_read_in_pieces_is_as_one_read_whole(read, monkeypatch, late):
+    rows = [f"{k // 3},{k},0.5,1,{'00' + str(k // 3) if k < 30 else late}\n" for k in range(60)]
+    text = "line,x_nm,y_nm,z_nm,note\n" + "".join(rows[:20]) + "\n" + "".join(rows[20:])
+    whole = read(text)
+    monkeypatch.setattr("napari_mtcryo.io.csv_table._PIECE_CHARACTERS", 50)
+    np.testing.assert_equal((read(text).packed, read(text).attributes), (whole.packed, whole.attributes))
+    with pytest.raises(InputError, match="row 63 has 'x'"):
+        read(text + "99,x,1,1,1")
 
 
 def test_names_in_place_of_ids_are_kept(read):
@@ -134,5 +158,5 @@ def test_a_filtered_file_keeps_its_outline_and_a_moved_one_does_not(tmp_path, ri
     header, *rows = path.read_text().splitlines()
     path.write_text("\n".join([header, *rows[1000:1400]]))
     assert len(read_lines(path).outlines) == 1
-    path.write_text("\n".join([header.replace("_nm", "_um"), *rows]))
+    path.write_text("\n".join([header.replace("_nm", "_angstrom"), *rows]))
     assert not read_lines(path).outlines

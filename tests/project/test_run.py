@@ -183,6 +183,24 @@ def test_one_ome_zarr_tomogram_with_settings_from_a_file(stack, mtcryo, tmp_path
     assert json.loads((tmp_path / "one/run.json").read_text())["parameters"]["contact_nm"] == 44
 
 
+def test_masks_are_kept_with_the_project(stack, mtcryo):
+    tomogram, folder = stack[0][0], stack[1].with_name("masked")
+    volume, masks = io.read_volume(tomogram), folder.with_name("masks")
+    io.write_volume(masks / "m.mrc", Volume(np.broadcast_to(np.arange(176) < 88, volume.shape), 1))
+    assert mtcryo("run", *stack[0], "-o", folder, "--masks", masks)[0] == 2
+    assert mtcryo("run", tomogram, "-o", folder, "--masks", masks)[0] == 0
+    masked, whole = (io.read_lines(place / "sections/s1.csv").packed.points[:, 2] for place in (folder, stack[1]))
+    assert masked.max() < volume.to_nm([0, 0, 95])[2] < whole.max()
+    assert run([], str(folder)).done == ()
+
+
+def test_damaged_notes_only_have_steps_run_again(stack):
+    for step in ("stitch", "measure"):
+        stamp = stack[1] / f".mtcryo/{step}.json"
+        stamp.write_text(json.dumps(json.loads(stamp.read_text()) | {"interfaces": [1], "files": None}))
+    assert run(*stack).done == ("stitch", "measure")
+
+
 def test_an_odd_section_is_named(stack):
     volume = io.read_volume(stack[0][2])
     io.write_volume(stack[0][2], Volume(-np.array(volume.data), volume.voxel_size_nm))

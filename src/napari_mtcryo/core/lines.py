@@ -94,7 +94,7 @@ class Lines:
         points, starts = frozen(points_nm, np.float64), frozen(offsets, np.int64)
         if points.ndim != 2 or points.shape[1] != 3 or not np.isfinite(points).all():
             raise InputError("each point needs three finite coordinates")
-        if starts[0] != 0 or starts[-1] != len(points) or (np.diff(starts) < 1).any():
+        if starts.ndim != 1 or starts[:1].tolist() != [0] or starts[-1] != len(points) or (np.diff(starts) < 1).any():
             raise InputError("each line needs at least one point, and each point a line")
         columns = {name: frozen(values) for name, values in (point_attributes or {}).items()}
         for name, values in columns.items():

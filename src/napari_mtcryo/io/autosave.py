@@ -6,25 +6,37 @@ system releases however that process ends. So a copy whose lock is free has been
 
 import json
 import uuid
-import zipfile
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from filelock import BaseFileLock, FileLock, Timeout
+from pydantic import BaseModel
 
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.lines import Lines, Mark
 from napari_mtcryo.core.outline import Outline
 from napari_mtcryo.io.files import replacing
-from napari_mtcryo.io.lines_record import FIELDS
+from napari_mtcryo.io.lines_record import FIELDS, Coordinate, Metadata, NextId, Point
+from napari_mtcryo.io.problems import naming, parsing
 
-_VERSION = 1
-_DAMAGE = (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile)
+
+class _Header(BaseModel):
+    format_version: Literal[1]
+    name: str
+    source: str | None
+    count: int
+    next_id: NextId
+    marks: list[tuple[str, Point]]
+    outlines: list[tuple[list[tuple[Coordinate, Coordinate]], Coordinate, Coordinate]]
+    metadata: dict[str, Any]
+    attributes: list[str]
+    end_attributes: list[str]
+    point_attributes: list[str]
 
 
 class Autosave:
@@ -63,10 +75,8 @@ class LeftBehind:
     time: datetime
 
     def read(self) -> Lines:
-        try:
+        with naming(self.path):
             return _open(self.path, _lines)
-        except _DAMAGE as error:
-            raise InputError(f"{self.path} cannot be recovered: {error}") from error
 
     def remove(self) -> None:
         _remove(self.path, _lock_of(self.path))
@@ -79,9 +89,9 @@ def left_behind(folder: Path) -> list[LeftBehind]:
         try:
             with _lock_of(path):
                 header, time = _open(path, lambda header, _: header), datetime.fromtimestamp(path.stat().st_mtime)
-            source = Path(header["source"]) if header["source"] else None
-            found.append(LeftBehind(path, header["name"], source, header["count"], time))
-        except (Timeout, *_DAMAGE):
+            source = Path(header.source) if header.source else None
+            found.append(LeftBehind(path, header.name, source, header.count, time))
+        except (Timeout, OSError, InputError):
             continue
     return sorted(found, key=lambda copy: copy.time, reverse=True)
 
@@ -98,7 +108,7 @@ def _remove(path: Path, lock: BaseFileLock) -> None:
 
 def _write(path: Path, lines: Lines, name: str, source: Path | None) -> None:
     header = {
-        "format_version": _VERSION,
+        "format_version": 1,
         "name": name,
         "source": str(source.absolute()) if source else None,
         "count": len(lines),
@@ -122,23 +132,23 @@ def _write(path: Path, lines: Lines, name: str, source: Path | None) -> None:
         np.savez(temporary, **arrays)
 
 
-def _open(path: Path, read: Callable[[dict[str, Any], Any], Any]) -> Any:
-    with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-        header = json.loads(str(arrays["header"]))
-        if header["format_version"] != _VERSION:
-            raise ValueError("another version wrote it")
-        return read(header, arrays)
+def _open(path: Path, read: Callable[[_Header, Any], Any]) -> Any:
+    with parsing("a copy of unsaved lines"), path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+        return read(_Header.model_validate(json.loads(str(arrays["header"]))), arrays)
 
 
-def _lines(header: dict[str, Any], arrays: Any) -> Lines:
-    tables = {field: {name: arrays[f"{field}_{rank}"] for rank, name in enumerate(header[field])} for field in FIELDS}
+def _lines(header: _Header, arrays: Any) -> Lines:
+    Metadata.model_validate(header.metadata, strict=True)
+    tables = {
+        field: {name: arrays[f"{field}_{rank}"] for rank, name in enumerate(getattr(header, field))} for field in FIELDS
+    }
     return Lines.from_packed(
         arrays["points"],
-        arrays["offsets"],
-        arrays["ids"],
-        next_id=header["next_id"],
-        marks=tuple(Mark(label, tuple(position)) for label, position in header["marks"]),
-        outlines=tuple(Outline(*outline) for outline in header["outlines"]),
-        metadata=header["metadata"],
+        arrays["offsets"].astype(np.int64, casting="safe"),
+        arrays["ids"].astype(np.int64, casting="safe"),
+        next_id=header.next_id,
+        marks=tuple(Mark(*mark) for mark in header.marks),
+        outlines=tuple(Outline(np.array(polygon), bottom, top) for polygon, bottom, top in header.outlines),
+        metadata=header.metadata,
         **tables,
     )

@@ -123,11 +123,7 @@ class _Images:
 
 def _find(star: Path, name: str) -> Path:
     """RELION counts paths from the project's folder, above the STAR file. A copied pair lies side by side."""
-    places = [folder / name for folder in star.absolute().parents] + [
-        star.with_name(Path(name).name or star.name),
-        Path(name),
-    ]
-    for place in places:
+    for place in (*(folder / name for folder in star.absolute().parents), star.parent / Path(name).name, Path(name)):
         if place.is_file():
             return place
     raise InputError(f"{name}, which it lists, is not beside it, nor in a folder above it. Put that stack beside it.")
@@ -135,6 +131,9 @@ def _find(star: Path, name: str) -> Path:
 
 def _particles(table: pd.DataFrame, optics: pd.DataFrame | None, images: _Images, pixel_nm: float) -> Particles:
     if optics is not None and "rlnOpticsGroup" in table:
+        table, optics = (
+            each.assign(rlnOpticsGroup=numbers(each, ["rlnOpticsGroup"])[:, 0]) for each in (table, optics)
+        )
         groups = optics.drop_duplicates("rlnOpticsGroup").set_index("rlnOpticsGroup")
         table = table.join(groups[groups.columns.difference(table.columns)], on="rlnOpticsGroup")
     needed = ["rlnClassNumber", "rlnAnglePsi", "rlnVoltage", "rlnSphericalAberration", "rlnAmplitudeContrast"]

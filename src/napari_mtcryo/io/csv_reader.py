@@ -1,12 +1,15 @@
 """Read lines from CSV: ours, TARDIS's, or any with a line id and x, y and z in each row."""
 
-from collections.abc import Mapping
+import unicodedata
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_mtcryo.core import limits
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.io.csv_table import Header, find_header, numbers, plain, read_table
@@ -26,15 +29,30 @@ _OUR_KINDS: Kinds = {
     "end_attributes": {"cut": "b", "shape": "U", "polarity": "U"},
     "point_attributes": {"section": "i", "source_line": "i"},
 }
+_KEYWORD_COLUMNS = [prefix + "polarity" for prefix in END_PREFIXES]
 _SUMMARY = r"\D+"  # a word among numbered lines, such as "Total"
+_GROUPED = "[0-9]{1,3}(?:[,.'’ \u00a0\u202f][0-9]{3})*(?:[.,]00?)?"  # a whole number that a spreadsheet has formatted
 _MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-"]
 
 
-def read_csv(path: Path, options: ReadOptions, kinds: Kinds) -> Lines:
-    """Read lines. `kinds` says what the columns were when we wrote them; it yields to what they hold now."""
+def read_csv(path: Path, options: ReadOptions, kinds: Kinds, unchanged: bool) -> Lines:
+    """Read lines. `kinds` says what the columns were when we wrote them; it yields to what they hold now.
+
+    Unless the file is `unchanged` since then, its text may have been typed, and is tidied.
+    """
+    try:
+        return _read(path, options, kinds, unchanged)
+    except UnicodeDecodeError as error:
+        raise InputError('it is not UTF-8 text. Save it again as "CSV UTF-8".') from error
+
+
+def _read(path: Path, options: ReadOptions, kinds: Kinds, unchanged: bool) -> Lines:
     header = find_header(path)
     if header is None:
-        raise InputError('no row names the columns. Start it with line,x_nm,y_nm,z_nm and save it as "CSV UTF-8".')
+        raise InputError(
+            "no row names the columns x, y and z. Put line,x_nm,y_nm,z_nm above the points, "
+            f"below at most {limits.TITLE_ROWS.most} other rows."
+        )
     if header.id_column is None:
         raise InputError('no column says which line a point belongs to. Name that column "line".')
     stated = set(header.zyx_units) - {""}
@@ -52,12 +70,12 @@ def read_csv(path: Path, options: ReadOptions, kinds: Kinds) -> Lines:
     for column, name in names.items():
         if name or table[column].notna().any():
             field, kind = expected.get(name, ("attributes", ""))
-            values = _values(table[column], kind, header)
+            values = _values(table[column], kind, header, str if unchanged else partial(_tidied, name))
             each, odd_rows = _one_for_each_line(values, offsets)
             if len(odd_rows) and field != "point_attributes" and (kind == "U" or (kind and kinds)):
                 raise InputError(
-                    f"{name} changes in row {table.index[odd_rows[0]]}, but a line has only one. "
-                    "Fill it down over the line's rows, or leave the other rows empty."
+                    f"{name} changes in row {table.index[odd_rows[0]]}, to {str(values[odd_rows[0]])[:40]!r}, but "
+                    "a line has only one. Fill it down over the line's rows, or leave the other rows empty."
                 )
             of_points = field == "point_attributes" or len(odd_rows)
             fields["point_attributes" if of_points else "attributes"][name or f"column_{column + 1}"] = _typed(
@@ -118,7 +136,9 @@ def _lines_of_rows(cells: "pd.Series") -> tuple[NDArray[np.int64], NDArray[np.in
             "Keep each line's rows together and in order, and give each line an id of its own."
         )
     fields: dict[str, Any] = {"attributes": {}, "end_attributes": {}, "point_attributes": {}}
-    ids = pd.to_numeric(firsts, errors="coerce")
+    grouped = cells.dtype.kind not in "iuf" and firsts.str.fullmatch(_GROUPED).all()
+    digits = firsts.str.replace(r"[.,]00?$|\D", "", regex=True) if grouped else firsts
+    ids = pd.to_numeric(digits, errors="coerce")
     if ids.notna().any() and (totals := firsts[firsts.astype(str).str.fullmatch(_SUMMARY)]).size:
         raise InputError(f"row {totals.index[0]} is a {totals.iloc[0]!r} and not a point. Delete that row.")
     if ((ids % 1 == 0) & (ids.abs() < 2**53)).all() and ids.is_unique:
@@ -127,7 +147,13 @@ def _lines_of_rows(cells: "pd.Series") -> tuple[NDArray[np.int64], NDArray[np.in
     return np.r_[starts, len(keys)], None, fields
 
 
-def _values(cells: "pd.Series", kind: str, header: Header) -> NDArray[Any]:
+def _tidied(name: str, text: str) -> str:
+    """Drop the differences that nobody sees in a spreadsheet, and the case of keywords."""
+    text = unicodedata.normalize("NFC", text).strip(" \u00a0")
+    return text.lower() if name in _KEYWORD_COLUMNS else text
+
+
+def _values(cells: "pd.Series", kind: str, header: Header, tidy: Callable[[str], str]) -> NDArray[Any]:
     """Return a column as numbers or truth values where all its cells allow that, and else as text objects."""
     import pandas as pd
 
@@ -143,7 +169,7 @@ def _values(cells: "pd.Series", kind: str, header: Header) -> NDArray[Any]:
         values = numbers(words.to_frame(), header._replace(delimiter=";"))[:, 0]
         if (missing | ~np.isnan(values)).all():
             return values[which]
-    return np.array([from_text(word) for word in words], object)[which]
+    return np.array([tidy(from_text(word)) for word in words], object)[which]
 
 
 def _one_for_each_line(values: NDArray[Any], offsets: NDArray[np.int64]) -> tuple[NDArray[Any], NDArray[np.intp]]:

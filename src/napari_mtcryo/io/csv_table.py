@@ -1,9 +1,11 @@
 """Find the table of points in a CSV file, however a spreadsheet or a person has dressed it."""
 
 import csv
+import io
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from itertools import islice, product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,13 +15,14 @@ from numpy.typing import NDArray
 
 from napari_mtcryo.core import limits
 from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.parallel import in_threads
 from napari_mtcryo.io.spreadsheet import from_text
 from napari_mtcryo.io.units import nanometres
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_LONGEST_HEADER = 100_000
+_LONGEST_HEADER, _PIECE_CHARACTERS = 100_000, 1 << 21
 _ID_NAMES = (
     "line lineid lines filament filamentid microtubule mt mtid tube tubeid contour contourid track trackid ids id"
 )
@@ -45,9 +48,9 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).lower())
 
 
-def find_header(path: Path) -> Header | None:
+def find_header(path: Path, errors: str = "strict") -> Header | None:
     """Return the first row near the top that names x, y and z columns, and if possible one for the line."""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
+    with path.open(encoding="utf-8-sig", errors=errors) as file:
         rows = list(islice(iter(lambda: file.readline(_LONGEST_HEADER), ""), limits.TITLE_ROWS.most + 1))
     without_id = None
     for number, delimiter in product(range(len(rows)), ",;\t| "):
@@ -89,34 +92,52 @@ def read_table(path: Path, header: Header, text_columns: Collection[int]) -> "pd
     import pandas as pd
 
     limits.ATTRIBUTES.check(width := len(header.names))
+
+    def parse(text: str) -> "pd.DataFrame":
+        table = pd.read_csv(
+            io.BytesIO(text.encode()),
+            sep=r"\s+" if header.delimiter == " " else header.delimiter,
+            decimal="," if header.decimal_commas else ".",
+            names=range(width + 1),
+            dtype=dict.fromkeys(text_columns, object),
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            keep_default_na=False,
+            na_values=[""],
+            low_memory=False,
+        )
+        if len(table) and (not isinstance(table.index, pd.RangeIndex) or table.pop(width).notna().any()):
+            raise InputError("some rows have more cells than the header. With decimal commas, separate by semicolons.")
+        return table
+
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        for _ in range(header.row + 1):
+            file.readline()
+        pieces = list(iter(lambda: file.read(_PIECE_CHARACTERS) + file.readline(), ""))
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            for _ in range(header.row + 1):
-                file.readline()
-            table = pd.read_csv(
-                file,
-                sep=r"\s+" if header.delimiter == " " else header.delimiter,
-                decimal="," if header.decimal_commas else ".",
-                names=range(width + 1),
-                dtype=dict.fromkeys(text_columns, object),
-                skipinitialspace=True,
-                skip_blank_lines=False,
-                keep_default_na=False,
-                na_values=[""],
-                low_memory=False,
-            )
-    except UnicodeDecodeError as error:
-        raise InputError('it is not UTF-8 text. Save it again as "CSV UTF-8".') from error
+        table = _side_by_side(parse, pieces)
     except pd.errors.ParserError as error:
         raise InputError(f"its rows do not fit its header ({str(error).strip()}). Check quotes and commas.") from error
-    if len(table) and (not isinstance(table.index, pd.RangeIndex) or table[width].notna().any()):
-        raise InputError("some rows have more cells than the header. With decimal commas, separate by semicolons.")
     table.index += header.row + 2
     unfilled = table[table[header.zyx_columns[0]].isna()]
     blank = unfilled.index[unfilled.isna().all(axis=1)]
-    table = table.drop(index=blank, columns=width)
-    floats = table.select_dtypes(float) if len(blank) else {}  # blank rows have made floats of whole numbers
+    if not len(blank):
+        return table
+    table = table.drop(index=blank)
+    floats = table.select_dtypes(float)  # blank rows have made floats of whole numbers
     return table.astype({k: np.int64 for k in floats if ((table[k] % 1 == 0) & (table[k].abs() < 2**53)).all()})
+
+
+def _side_by_side(parse: Callable[[str], "pd.DataFrame"], pieces: list[str]) -> "pd.DataFrame":
+    """Parse the pieces on all cores, or as one where they were cut inside quotes or disagree on a column's type."""
+    import pandas as pd
+
+    if len(pieces) > 1:
+        with suppress(pd.errors.ParserError, InputError):
+            tables = list(in_threads(parse, pieces))
+            if len({tuple(dtype.kind.replace("i", "f") for dtype in table.dtypes) for table in tables}) == 1:
+                return pd.concat(tables, ignore_index=True)
+    return parse("".join(pieces))
 
 
 def numbers(cells: "pd.DataFrame", header: Header) -> NDArray[np.float64]:

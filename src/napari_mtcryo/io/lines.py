@@ -5,6 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from napari_mtcryo.core import limits
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.io import lines_record
@@ -13,7 +16,7 @@ from napari_mtcryo.io.amira.graph_writer import write_graph
 from napari_mtcryo.io.amira.header import is_lattice
 from napari_mtcryo.io.csv_reader import read_csv
 from napari_mtcryo.io.csv_writer import write_csv, write_tardis_csv
-from napari_mtcryo.io.files import AnyPath, check_replaceable, refuse_overwriting, replacing
+from napari_mtcryo.io.files import AnyPath, check_replaceable, refuse_overwriting, replacing, sha256
 from napari_mtcryo.io.imod_reader import read_model
 from napari_mtcryo.io.imod_writer import write_model
 from napari_mtcryo.io.line_options import Grid, ReadOptions, WriteOptions, grid_of, on_tomogram, remembered_grid
@@ -52,16 +55,32 @@ def read_lines(path: AnyPath, options: ReadOptions | None = None) -> Lines:
     path.stat()  # a missing file is reported as that, whatever its suffix
     with naming(path):
         if record := lines_record.load(path):
-            restored = lines_record.restore(path, _read(path, options, record), record)
+            unchanged = record.sha256 == sha256(path)
+            restored = lines_record.restore(
+                path, _plausible(_read(path, options, record, unchanged)), record, unchanged
+            )
             if restored is not None:
                 return restored
-        return _read(path, options, None)
+        return _plausible(_read(path, options))
 
 
-def _read(path: Path, options: ReadOptions, record: LinesRecord | None) -> Lines:
+def _plausible(lines: Lines) -> Lines:
+    """Return the lines, unless a wrong unit or a lost decimal mark has sent a point far away."""
+    for points in (lines.packed.points, np.array([mark.position_nm for mark in lines.marks])):
+        limits.DISTANCE_NM.check(max(points.max(initial=0), -points.min(initial=0)))
+    points, offsets = lines.packed
+    steps = np.diff(points, axis=0)
+    steps[offsets[1:-1] - 1] = 0
+    if len(squares := np.einsum("ij,ij->i", steps, steps)):
+        with naming(f"line {lines.ids[np.searchsorted(offsets, squares.argmax(), 'right') - 1]}"):
+            limits.STEP_NM.check(squares.max() ** 0.5)
+    return lines
+
+
+def _read(path: Path, options: ReadOptions, record: LinesRecord | None = None, unchanged: bool = False) -> Lines:
     suffix, grid = path.suffix.lower(), remembered_grid(record.metadata if record else {})
     if suffix in TABLE_SUFFIXES:
-        return read_csv(path, options, record.kinds if record else {})
+        return read_csv(path, options, record.kinds if record else {}, unchanged)
     if suffix == ".am":
         return read_graph(path, options)
     if suffix == ".mod":

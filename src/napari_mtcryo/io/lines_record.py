@@ -13,25 +13,28 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, Field, FiniteFloat
+from pydantic import BaseModel, Field
 
+from napari_mtcryo.core import limits
 from napari_mtcryo.core.lines import Lines, Mark, frozen, ragged
 from napari_mtcryo.core.outline import Outline
 from napari_mtcryo.io.files import sha256
-from napari_mtcryo.io.line_options import remembered_grid
 from napari_mtcryo.io.record import FORMAT_VERSION, record_path
 
 log = logging.getLogger(__name__)
 
 FIELDS = ("attributes", "end_attributes", "point_attributes")
 _LANDMARKS, _SAME_PLACE_NM = 256, 0.1
-Point = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
+_FAR, _THREE = limits.DISTANCE_NM.most, Field(min_length=3, max_length=3)
+Coordinate = Annotated[float, Field(ge=-_FAR, le=_FAR)]
+Point = tuple[Coordinate, Coordinate, Coordinate]
+NextId = Annotated[int, Field(lt=2**63)]
 
 
 class _Outline(BaseModel):
-    polygon_xy_nm: list[tuple[float, float]]
-    bottom_nm: float
-    top_nm: float
+    polygon_xy_nm: list[tuple[Coordinate, Coordinate]]
+    bottom_nm: Coordinate
+    top_nm: Coordinate
 
 
 class _Mark(BaseModel):
@@ -39,11 +42,19 @@ class _Mark(BaseModel):
     xyz_nm: Point
 
 
-class _Metadata(BaseModel):
+class _Grid(BaseModel):
+    name: str
+    shape: Annotated[list[Annotated[int, Field(gt=0, lt=2**31)]], _THREE]
+    voxel_size_nm: Annotated[list[Annotated[float, Field(gt=1e-6, lt=_FAR)]], _THREE]
+    origin_nm: Annotated[list[Coordinate], _THREE]
+
+
+class Metadata(BaseModel):
     """The metadata that writers rely on."""
 
+    tomogram: _Grid | None = None
     z_scale: float = Field(1.0, gt=0, lt=1e6)
-    colours: dict[str, dict[str, Annotated[list[float], Field(min_length=3, max_length=3)]]] = {}
+    colours: dict[str, dict[str, Annotated[list[Coordinate], _THREE]]] = {}
 
 
 class _Runs(BaseModel):
@@ -73,7 +84,7 @@ class LinesRecord(BaseModel):
     count: int
     landmarks_xyz_nm: list[Point] = Field(max_length=_LANDMARKS)
     """The first points of some lines, by which an edited file is recognised."""
-    next_id: int
+    next_id: NextId
     outlines: list[_Outline]
     marks: list[_Mark] | None
     """None where the file holds them itself."""
@@ -86,16 +97,20 @@ class LinesRecord(BaseModel):
 def describe(written: Path, lines: Lines, held: Collection[str]) -> dict[str, Any]:
     """Return the entry for a file that holds the `held` fields of the lines."""
     tables = {field: getattr(lines, field) for field in FIELDS}
-    record = LinesRecord(
-        sha256=sha256(written),
+    record = LinesRecord.model_construct(
+        sha256=str(sha256(written)),
         count=len(lines),
         landmarks_xyz_nm=[path[0, ::-1].round(3).tolist() for path in lines.paths[:: len(lines) // _LANDMARKS + 1]],
         next_id=lines.next_id,
         outlines=[
-            _Outline(polygon_xy_nm=each.polygon_nm[:, ::-1].tolist(), bottom_nm=each.bottom_nm, top_nm=each.top_nm)
+            _Outline.model_construct(
+                polygon_xy_nm=each.polygon_nm[:, ::-1].tolist(), bottom_nm=each.bottom_nm, top_nm=each.top_nm
+            )
             for each in lines.outlines
         ],
-        marks=None if "marks" in held else [_Mark(label=label, xyz_nm=at[::-1]) for label, at in lines.marks],
+        marks=None
+        if "marks" in held
+        else [_Mark.model_construct(label=label, xyz_nm=at[::-1]) for label, at in lines.marks],
         metadata=dict(lines.metadata),
         kinds={field: {name: _kind(values) for name, values in table.items()} for field, table in tables.items()},
         ids=None if "ids" in held else lines.ids.tolist(),
@@ -108,7 +123,7 @@ def describe(written: Path, lines: Lines, held: Collection[str]) -> dict[str, An
             if field not in held
         },
     )
-    return record.model_dump()
+    return record.model_dump(warnings=False)
 
 
 def load(path: Path) -> LinesRecord | None:
@@ -121,17 +136,16 @@ def load(path: Path) -> LinesRecord | None:
         if content["format_version"] > FORMAT_VERSION:
             raise ValueError("a newer version wrote it")
         record = LinesRecord.model_validate(content["lines"])
-        remembered_grid(record.metadata)
-        _Metadata.model_validate(record.metadata, strict=True)
+        Metadata.model_validate(record.metadata, strict=True)
         return record
     except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
         _ignore(path, f"cannot be read ({str(error).splitlines()[0]})")
         return None
 
 
-def restore(path: Path, lines: Lines, record: LinesRecord) -> Lines | None:
+def restore(path: Path, lines: Lines, record: LinesRecord, unchanged: bool) -> Lines | None:
     """Return the lines that were read from `path` with as much of the record as still applies, or None for nothing."""
-    unchanged, in_place = record.sha256 == sha256(path), _in_place(lines, record)
+    in_place = _in_place(lines, record)
     if not in_place:
         _ignore(path, "places the lines elsewhere than the options do" if unchanged else "describes other lines")
         if not unchanged:

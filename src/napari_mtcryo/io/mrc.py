@@ -9,6 +9,7 @@ from mrcfile.dtypes import HEADER_DTYPE
 from numpy.typing import NDArray
 
 from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.progress import Progress
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.io.problems import parsing
 from napari_mtcryo.io.voxels import PIECE_BYTES, Voxels, mapped, unpacked
@@ -20,7 +21,7 @@ _SIGNED_BYTES, _STANDARD_ORIGIN = 1, 4  # IMOD's flags
 _LABEL = b"Written by mtcryo"
 
 
-def open_mrc(path: Path) -> Voxels:
+def open_mrc(path: Path, progress: Progress) -> Voxels:
     """Map an MRC file, in zyx order. A gzipped one is first unpacked to a temporary file."""
     with path.open("rb") as file:
         zipped = file.read(3) == b"\x1f\x8b\x08"
@@ -34,7 +35,7 @@ def open_mrc(path: Path) -> Voxels:
         shape, offset = _ints(header, "nz", "ny", "nx"), len(raw) + int(header["nsymbt"])
         if zipped:
             file.seek(offset)
-            data = unpacked(iter(lambda: file.read(PIECE_BYTES), b""), dtype, shape)
+            data = unpacked(iter(lambda: file.read(PIECE_BYTES), b""), dtype, shape, progress)
         else:
             data = mapped(path, dtype, shape, offset)
 

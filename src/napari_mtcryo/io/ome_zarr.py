@@ -1,5 +1,6 @@
 """OME-Zarr images, versions 0.4 and 0.5. Chunks are read only when they are sliced."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import zarr
 from numpy.typing import NDArray
 
+from napari_mtcryo.core import limits
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.io.problems import naming, parsing
 from napari_mtcryo.io.units import nanometres
@@ -36,6 +38,12 @@ class ZyxView:
         return np.asarray(self[:], dtype)
 
 
+def _check_chunks(array: Any) -> None:
+    limits.ZARR_CHUNK_BYTES.check(math.prod(array.chunks) * array.dtype.itemsize)
+    if any(getattr(codec, "codec_id", None) == "pickle" for codec in (*array.filters, *array.compressors)):
+        raise InputError("its chunks are pickles, which can run any code. Ask for it with an ordinary compressor.")
+
+
 def open_ome_zarr(path: Path) -> Voxels:
     """Open the finest level of an image, with the others as its coarser copies."""
     if not any((path / name).is_file() for name in ("zarr.json", ".zgroup")):
@@ -47,6 +55,8 @@ def open_ome_zarr(path: Path) -> Voxels:
         axes = [axis if isinstance(axis, dict) else {"name": axis} for axis in image["axes"]]
         names = [axis["name"].lower() for axis in axes]
         arrays: list[Any] = [group[level["path"]] for level in image["datasets"]]
+        for array in arrays:
+            _check_chunks(array)
         others = [size for name, size in zip(names, arrays[0].shape, strict=True) if name not in ("z", "y", "x")]
         if not {"z", "y", "x"} <= set(names) or max(others, default=1) > 1:
             raise InputError(f"it is not one grey volume (axes {names}, shape {arrays[0].shape}). Export one.")

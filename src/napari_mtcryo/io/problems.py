@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.errors import Cancelled, InputError
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def naming(path: Path | str) -> Iterator[None]:
     """Prefix the path to each InputError."""
     try:
         yield
@@ -22,7 +22,7 @@ def parsing(kind: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if isinstance(error, InputError | MemoryError) or (isinstance(error, OSError) and error.errno):
+        if isinstance(error, InputError | Cancelled | MemoryError) or (isinstance(error, OSError) and error.errno):
             raise
         cause = str(error).strip()[:200] or type(error).__name__
         raise InputError(f"this is not {kind}, or it is truncated or damaged ({cause}). Copy it again.") from error

@@ -29,7 +29,7 @@ def content_of(path: Path) -> Literal["volume", "lines"] | None:
 
 def _holds_lines(path: Path, suffix: str) -> bool:
     if suffix in TABLE_SUFFIXES:
-        return (header := find_header(path)) is not None and header.id_column is not None
+        return (header := find_header(path, errors="replace")) is not None and header.id_column is not None
     if suffix == ".star":
         return bool(re.search(rb"_rln(Centered)?CoordinateZ", _start(path)))
     return is_amira(path) if suffix == ".am" else suffix == ".mod" and _start(path).startswith(b"IMOD")

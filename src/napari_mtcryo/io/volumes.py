@@ -6,6 +6,7 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.progress import Progress, silent
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.io.files import AnyPath, check_replaceable, refuse_overwriting, replacing
 from napari_mtcryo.io.mrc import is_ours, open_mrc, write_mrc
@@ -25,8 +26,8 @@ def stem_of(path: Path) -> str:
     return Path(path.name.removesuffix(".gz")).stem.removesuffix(".ome")
 
 
-def open_voxels(path: AnyPath) -> Voxels:
-    """Open a volume without loading it, whether or not it states a voxel size."""
+def open_voxels(path: AnyPath, progress: Progress = silent) -> Voxels:
+    """Open a volume without loading it, whether or not it states a voxel size. Only unpacking takes time."""
     path = Path(path)
     path.stat()  # a missing file is reported as that, whatever its suffix
     with naming(path):
@@ -35,15 +36,15 @@ def open_voxels(path: AnyPath) -> Voxels:
 
             return open_ome_zarr(path)
         if is_mrc(path):
-            return open_mrc(path)
+            return open_mrc(path, progress)
         if path.suffix.lower() in TIFF_SUFFIXES:
             from napari_mtcryo.io.tiff import open_tiff
 
-            return open_tiff(path)
+            return open_tiff(path, progress)
         if path.suffix.lower() == ".am":
             from napari_mtcryo.io.amira.lattice import open_lattice
 
-            return open_lattice(path)
+            return open_lattice(path, progress)
         raise InputError(
             f"this is not a kind of volume that can be read. Give MRC ({' '.join(MRC_SUFFIXES)}, also with .gz), "
             "TIFF (.tif), an Amira lattice (.am) or an OME-Zarr folder."

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from napari_mtcryo.core.errors import InputError, MissingVoxelSize
+from napari_mtcryo.core.progress import Progress, Step
 from napari_mtcryo.core.volume import Volume
 
 PIECE_BYTES = 1 << 24
@@ -36,7 +37,7 @@ class Voxels(NamedTuple):
             if self.voxel_size_nm is None:
                 raise MissingVoxelSize(f"{name} does not state its voxel size. {remedy}")
             voxel_size_nm = self.voxel_size_nm
-            for size in np.ravel(voxel_size_nm):
+            for size in np.ravel(voxel_size_nm).tolist():
                 if not PLAUSIBLE_VOXEL_NM[0] <= size <= PLAUSIBLE_VOXEL_NM[1]:
                     raise MissingVoxelSize(f"{name} has a voxel size of {size * 10:.3g} Å, which cannot be. {remedy}")
         return Volume(self.data, voxel_size_nm, np.multiply(self.origin_voxels, voxel_size_nm))
@@ -48,21 +49,22 @@ def mapped(path: Path, dtype: np.dtype[Any], shape: tuple[int, ...], offset: int
     return np.memmap(path, dtype, "r", offset, shape)
 
 
-def unpacked(pieces: Iterable[bytes], dtype: np.dtype[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+def unpacked(pieces: Iterable[bytes], dtype: np.dtype[Any], shape: tuple[int, ...], progress: Progress) -> NDArray[Any]:
     """Map decompressed bytes from a temporary file, which goes when the array does."""
     needed = math.prod(shape) * dtype.itemsize
-    check_room_to_unpack(needed)
+    _check_room(needed)
     with tempfile.TemporaryFile() as file:
         for piece in pieces:
             if file.tell() >= needed:
                 break  # asking for this piece has let the decoder check its end
+            progress(Step("Unpacking", file.tell() / needed))
             file.write(piece)
         _check_size(file.tell(), dtype, shape)
         file.flush()
         return np.memmap(file, dtype, "r", 0, shape)
 
 
-def check_room_to_unpack(needed_bytes: int) -> None:
+def _check_room(needed_bytes: int) -> None:
     folder = tempfile.gettempdir()
     if needed_bytes > shutil.disk_usage(folder).free:
         raise InputError(

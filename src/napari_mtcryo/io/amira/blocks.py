@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.progress import Progress, silent
 from napari_mtcryo.io.amira.header import Block, Header, skip_space
 from napari_mtcryo.io.problems import parsing
 from napari_mtcryo.io.voxels import PIECE_BYTES, mapped, unpacked
@@ -27,7 +28,7 @@ _ONE_WORD_A_ROW = bytes.maketrans(b" \t\r\0", b"\n\n\n?")
 _COMMENT = re.compile(rb"#[^\r\n]*")
 
 
-def read_blocks(path: Path, header: Header) -> Iterator[tuple[Block, NDArray[Any]]]:
+def read_blocks(path: Path, header: Header, progress: Progress = silent) -> Iterator[tuple[Block, NDArray[Any]]]:
     """Yield each block with its array, shaped as its location with the last axis fastest, then its width.
 
     Binary blocks are stepped over by their computed size, since their data can look like a marker.
@@ -45,10 +46,15 @@ def read_blocks(path: Path, header: Header) -> Iterator[tuple[Block, NDArray[Any
             if 0 in shape:
                 yield block, np.zeros(shape, dtype)
             elif not header.byte_order:
-                yield block, _from_text(content, start, at, dtype, shape, block)
+                yield (
+                    block,
+                    unpacked(_from_text(content, start, at, dtype, math.prod(shape), block), dtype, shape, progress),
+                )
             elif block.codec:
                 with parsing("an Amira file"):
-                    yield block, unpacked(_decoded(content, start, min(at, len(content)), block.codec), dtype, shape)
+                    pieces = _decoded(content, start, min(at, len(content)), block.codec)
+                    values = unpacked(pieces, dtype, shape, progress)
+                yield block, values
             else:
                 yield block, mapped(path, dtype, shape, start)
             at = min(at, len(content))
@@ -68,28 +74,25 @@ def _layout(block: Block, header: Header) -> tuple[np.dtype[Any], tuple[int, ...
 
 
 def _from_text(
-    content: mmap.mmap, start: int, stop: int, dtype: np.dtype[Any], shape: tuple[int, ...], block: Block
-) -> NDArray[Any]:
-    def pieces(at: int) -> Iterator[bytes]:
-        count = 0
-        while at < stop:
-            end = found.end() if (found := _LINE_END.search(content, min(at + PIECE_BYTES, stop), stop)) else stop
-            values = _numbers(content[at:end], block)
-            at, count = end, count + len(values)
-            if count > math.prod(shape):
-                break
-            with np.errstate(all="ignore"):
-                typed = values.astype(dtype)
-            if dtype.kind != "f" and (typed != values).any():
-                raise InputError(f"{block.name} holds a number that is no {block.type}. Save it from Amira again.")
-            yield typed.tobytes()
-        if count != math.prod(shape):
-            raise InputError(
-                f"{block.name} has {count:,} numbers where the header claims {math.prod(shape):,}. "
-                "The file is truncated or damaged: copy it again."
-            )
-
-    return unpacked(pieces(start), dtype, shape)
+    content: mmap.mmap, at: int, stop: int, dtype: np.dtype[Any], size: int, block: Block
+) -> Iterator[bytes]:
+    count = 0
+    while at < stop:
+        end = found.end() if (found := _LINE_END.search(content, min(at + PIECE_BYTES, stop), stop)) else stop
+        values = _numbers(content[at:end], block)
+        at, count = end, count + len(values)
+        if count > size:
+            break
+        with np.errstate(all="ignore"):
+            typed = values.astype(dtype)
+        if dtype.kind != "f" and (typed != values).any():
+            raise InputError(f"{block.name} holds a number that is no {block.type}. Save it from Amira again.")
+        yield typed.tobytes()
+    if count != size:
+        raise InputError(
+            f"{block.name} has {count:,} numbers where the header claims {size:,}. "
+            "The file is truncated or damaged: copy it again."
+        )
 
 
 def _numbers(text: bytes, block: Block) -> NDArray[np.float64]:

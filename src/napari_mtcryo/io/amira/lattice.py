@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.progress import Progress
 from napari_mtcryo.io.amira.blocks import read_blocks
 from napari_mtcryo.io.amira.header import floats, read_header, words
 from napari_mtcryo.io.voxels import Voxels
@@ -13,7 +14,7 @@ from napari_mtcryo.io.voxels import Voxels
 log = logging.getLogger(__name__)
 
 
-def open_lattice(path: Path) -> Voxels:
+def open_lattice(path: Path, progress: Progress) -> Voxels:
     """Map a lattice. One that is text or compressed is first unpacked to a temporary file."""
     header = read_header(path)
     if "EDGE" in header.sizes:
@@ -22,7 +23,7 @@ def open_lattice(path: Path) -> Voxels:
     uniform = words(header.parameters, "CoordType") in ([], ["uniform"])
     if len(header.sizes.get("Lattice", ())) != 3 or not fields or fields[0].width != 1 or not uniform:
         raise InputError("it is not a grey volume on a uniform lattice. Convert it to one in Amira.")
-    data = next(values for block, values in read_blocks(path, header) if block is fields[0])[..., 0]
+    data = next(values for block, values in read_blocks(path, header, progress) if block is fields[0])[..., 0]
     header.warn_of_transform(path)
 
     box = floats(header.parameters, "BoundingBox")
