@@ -1,6 +1,7 @@
 """A real napari window, and a mouse and keyboard for its canvas."""
 
 import gc
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -12,11 +13,10 @@ from qtpy.QtWidgets import QApplication
 LEFT, NO_KEY = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
 
-@pytest.fixture(scope="session")
-def window(qapp, tmp_path_factory):
-    """One viewer for all tests, because making one takes seconds. It leaves the user's settings and work alone."""
+@contextmanager
+def shown_viewer(folder):
+    """A viewer on the screen. It leaves the user's settings and work alone."""
     with pytest.MonkeyPatch.context() as patch:
-        folder = tmp_path_factory.mktemp("home")
         patch.setenv("MTCRYO_AUTOSAVE", str(folder / "autosave"))
         import napari
         from napari.settings import NapariSettings
@@ -29,6 +29,13 @@ def window(qapp, tmp_path_factory):
         viewer.close()
 
 
+@pytest.fixture(scope="session")
+def window(qapp, tmp_path_factory):
+    """One viewer for all tests, because making one takes seconds."""
+    with shown_viewer(tmp_path_factory.mktemp("home")) as viewer:
+        yield viewer
+
+
 @pytest.fixture
 def viewer(window, qtbot, monkeypatch, tmp_path):
     """The shown viewer, empty and in 2D. Questions about unsaved work are answered with "discard"."""
@@ -38,11 +45,10 @@ def viewer(window, qtbot, monkeypatch, tmp_path):
     gc.freeze()  # napari collects garbage whenever a layer is removed, and need not look at all that is imported
     yield window
     monkeypatch.setattr(QMessageBox, "exec", lambda box: QMessageBox.StandardButton.Discard)
-    for dock in list(window.window.dock_widgets.values()):
-        widget = getattr(dock, "native", dock)
-        widget.close()
-        window.window.remove_dock_widget(widget)
-        widget.deleteLater()
+    window.layers.clear()
+    for name in list(window.window.dock_widgets):
+        if name in window.window.dock_widgets:  # a dock takes its pictures with it
+            window.window.remove_dock_widget(window.window.dock_widgets[name])
     window.dims.ndisplay = 2
     window.layers.clear()
     window.scene.camera.angles = (0, 0, 0)
@@ -53,7 +59,9 @@ def viewer(window, qtbot, monkeypatch, tmp_path):
 @pytest.fixture
 def open_dock(viewer):
     """Return a function that opens a dock by name, as the Plugins menu does, and gives its widget."""
-    return lambda name: viewer.window.add_plugin_dock_widget("napari-mtcryo", name)[1]
+    from napari_mtcryo.gui.dock import open_dock
+
+    return lambda name: open_dock(viewer, name)
 
 
 class Canvas:

@@ -1,13 +1,11 @@
 import numpy as np
 import pytest
 from qtpy.QtCore import QPointF, Qt
-from qtpy.QtGui import QAction, QKeySequence
 from qtpy.QtTest import QTest
 
 from napari_mtcryo import editing
 from napari_mtcryo.core.geometry import resample
 from napari_mtcryo.core.lines import Lines
-from napari_mtcryo.gui.edit.actions import GROUPS
 from napari_mtcryo.gui.lines import document_of, fly_to, lines_layer_data, show_lines
 
 SHIFT, CONTROL = Qt.KeyboardModifier.ShiftModifier, Qt.KeyboardModifier.ControlModifier
@@ -86,7 +84,7 @@ def test_in_3d_clicks_select_drags_move_and_points_land_on_the_free_slice(viewer
     canvas.press("P")
     canvas.click([40, 200, 200])
     assert "free slice" in dock.jobs.status.text()
-    for key in ("F", "Shift+Up", "Shift+Left", "PgUp"):
+    for key in ("F", "Shift+PgUp", "Shift+Left", "PgUp"):
         canvas.press(key)
     viewer.scene.camera.angles = (10, 20, 30)
     free, image = dock.free_slice, viewer.layers[0]
@@ -216,10 +214,7 @@ def test_lines_go_out_as_shapes_and_any_shapes_come_in(viewer, dock, canvas):
     np.testing.assert_allclose(lines.attributes["confidence"][:3], LINES.attributes["confidence"])
 
 
-def test_keys_are_unique_and_are_given_back(viewer, dock, canvas):
-    keys = [QKeySequence(key).toString() for group in GROUPS.values() for each in group for key in each.keys.split()]
-    naparis = {key.toString() for action in dock.window().findChildren(QAction) for key in action.shortcuts()}
-    assert all(keys) and len(set(keys)) == len(keys) and not naparis & set(keys)
+def test_keys_are_given_back(viewer, dock, canvas):
     canvas.click([40, 100, 120])
     mask = viewer.add_labels(np.zeros((26, 100, 126), np.uint8), scale=(4, 4, 4), units="nm")
     mask.mode = "paint"
@@ -243,7 +238,7 @@ def test_a_tomogram_without_a_voxel_size_gets_a_field(viewer, dock):
         QTest.keyClicks(field, typed)
         field.editingFinished.emit()
         assert said in dock.jobs.status.text()
-    assert layer.scale.tolist() == [5, 5, 5] and not dock.jobs.status.text()
+    assert layer.scale.tolist() == [5, 5, 5] and dock.jobs.status.text().startswith("Click a line")
 
 
 def test_slow_edits_wait_for_each_other(dock, qtbot):

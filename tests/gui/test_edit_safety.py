@@ -12,8 +12,8 @@ from qtpy.QtWidgets import QApplication, QFileDialog, QMessageBox
 from napari_mtcryo import editing, io
 from napari_mtcryo.core.lines import Lines, Mark
 from napari_mtcryo.core.outline import Outline
-from napari_mtcryo.gui.edit.safety import autosave_folder
 from napari_mtcryo.gui.lines import show_lines
+from napari_mtcryo.gui.safety import autosave_folder
 from napari_mtcryo.io.autosave import Autosave, left_behind
 
 Button = QMessageBox.StandardButton
@@ -31,7 +31,7 @@ show_lines(viewer, Lines.from_paths([[[0, y, 0], [0, y, 100]] for y in range(0, 
 dock = EditDock(viewer)
 while len(dock.editor.lines):
     dock.editor.select(dock.editor.lines.ids[:1])
-    dock.controls.buttons["Delete"].click()
+    dock.buttons["Delete"].click()
     QTest.qWait(150)
 """
 
@@ -59,7 +59,7 @@ def test_work_is_recovered_after_the_process_is_killed_while_editing(viewer, ope
             child.kill()
     dock = open_dock("Edit")
     assert dock.recovery.isVisibleTo(dock) and "cell 3" in dock.recovery.label.text()
-    dock.controls.buttons["Recover"].click()
+    dock.recovery.recover_button.click()
     lines = dock.editor.lines
     assert 0 < len(lines) < 500 and dock.editor.document.unsaved
     np.testing.assert_array_equal(lines.paths, LINES.paths[-len(lines) :])

@@ -31,12 +31,12 @@ def finish(dock, qtbot):
 
 
 def test_sample_to_saved_model(viewer, dock, qtbot, monkeypatch, tmp_path):
-    assert not dock.start_button.isEnabled()
+    assert not dock.main_button.isEnabled()
     viewer.open_sample("napari-mtcryo", "classes")
     gallery = dock.choice.gallery
     qtbot.mouseClick(gallery.viewport(), LEFT, pos=gallery.visualItemRect(gallery.item(0)).center())
     assert gallery.chosen == list(range(1, 30))
-    qtbot.mouseClick(dock.start_button, LEFT)
+    qtbot.mouseClick(dock.main_button, LEFT)
     finish(dock, qtbot)
 
     assert sorted(dock.model.set_aside.values()) == ["empty", "empty", "junk", "junk", "not chosen"]
@@ -70,11 +70,11 @@ def test_sample_to_saved_model(viewer, dock, qtbot, monkeypatch, tmp_path):
 
 def test_pause_resume_and_stop(viewer, dock, qtbot):
     viewer.add_image(class_averages(protein(3), 10, 40, snr=4)[0].images, name="stack")
-    qtbot.mouseClick(dock.start_button, LEFT)
+    qtbot.mouseClick(dock.main_button, LEFT)
     assert "pixel size" in dock.jobs.status.text()
     qtbot.keyClicks(dock.choice.pixel_size, "7,1")
     dock.options.editors["steps"].setText("100000")
-    qtbot.mouseClick(dock.start_button, LEFT)
+    qtbot.mouseClick(dock.main_button, LEFT)
     assert viewer.screenshot(canvas_only=True, flash=False)[..., 0].mean() > 10  # the rescaled stack is still in view
     qtbot.waitUntil(lambda: dock.jobs.status.text().startswith("Sampling"), timeout=120_000)
     qtbot.waitUntil(lambda: "stack atoms" in viewer.layers)
@@ -111,6 +111,6 @@ def test_open_a_model_star(viewer, dock, qtbot, monkeypatch, tmp_path):
     qtbot.mouseClick(dock.open_button, LEFT)
     finish(dock, qtbot)
     assert (dock.choice.gallery.count(), dock.choice.pixel_size.placeholderText()) == (3, "3.5")
-    qtbot.mouseClick(dock.start_button, LEFT)
+    qtbot.mouseClick(dock.main_button, LEFT)
     finish(dock, qtbot)
     assert "only 2 of the 3 classes" in dock.jobs.status.text()

@@ -54,10 +54,8 @@ def drag_on_plot(view, low, high):
 
 
 def test_a_range_on_a_plot_selects_lines_and_a_measure_colours_them(viewer, dock, press, tmp_path, monkeypatch):
-    press(dock.measuring.measure_button)
-    assert "Open some lines" in dock.jobs.status.text()
     document = show_lines(viewer, along_x((0, 0, 200), (100, 0, 600), (200, 0, 700), (300, 0, 1500)), "rods")
-    press(dock.measuring.measure_button)
+    press(dock.main_button)
     drag_on_plot(dock.results.view, 400, 1000)
     assert document.selection == (11, 12)
 
@@ -89,7 +87,7 @@ def test_a_click_in_the_sample_gives_its_ellipsoid_in_3d(viewer, dock, press, ca
     fly_to(viewer, truth.centre_nm)
     press(dock.measuring.centre_button)
     canvas.click(np.add(truth.centre_nm, (0, 150, -100)))
-    press(dock.measuring.measure_button)
+    press(dock.main_button)
     assert viewer.dims.ndisplay == 3
     for growth in (0, 300):
         dock.measuring.growth.setValue(growth)
@@ -109,10 +107,10 @@ def test_clicked_poles_give_the_spindle(viewer, dock, press, canvas):
     press(dock.measuring.poles_button)
     canvas.click((0, 500, 100))
     canvas.click((0, 500, 2900))
-    press(dock.measuring.measure_button)
+    press(dock.main_button)
     assert dock.measuring.measurements.summary["spindle"]["pole_distance_nm"] == pytest.approx(2800, abs=20)
     press(dock.measuring.clear_button)
-    press(dock.measuring.measure_button)
+    press(dock.main_button)
     assert dock.measuring.measurements.summary["spindle"] is None
 
 
@@ -121,7 +119,7 @@ def test_missed_and_false_stretches_are_coloured_and_a_consensus_is_added(viewer
     show_lines(viewer, along_x((0, 0, 490), (500, 0, 1000)), "found")
     turn_to(dock, 1)
     for _ in range(2):
-        press(dock.comparing.compare_button)
+        press(dock.main_button)
     assert len(viewer.layers) == 4
     assert "Missed: 50.0%" in dock.results.statements.text()
     viewer.dims.ndisplay = 2
@@ -137,7 +135,7 @@ def test_tuning_saves_settings(viewer, dock, press, tmp_path, monkeypatch):
     viewer.add_image(data, **options)
     show_lines(viewer, truth, "corrected")
     turn_to(dock, 2)
-    press(dock.tuning.tune_button)
+    press(dock.main_button)
     assert "Best of" in dock.results.statements.text()
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "best.toml"), ""))
     press(dock.tuning.save_button)

@@ -22,4 +22,4 @@ def test_a_dropped_project_shows_its_stack_and_offers_the_review(viewer, qtbot, 
     offer = next(button for button in stitch.findChildren(QPushButton) if button.text().startswith("Review"))
     QTest.mouseClick(offer, Qt.MouseButton.LeftButton)
     qtbot.waitUntil(lambda: stitch.session.result is not None, timeout=120_000)
-    assert stitch.session.result.trusted and stitch.table.rowCount() == 2
+    assert stitch.session.result.trusted and stitch.interfaces.table.rowCount() == 2

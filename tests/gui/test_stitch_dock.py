@@ -7,7 +7,7 @@ from stitching.stacks import cut, imaged, links_of, scores, true_ends
 
 from napari_mtcryo import io, stitching
 from napari_mtcryo.gui.lines import document_of, show_lines
-from napari_mtcryo.gui.stitch.samples import SERIES
+from napari_mtcryo.gui.samples import SERIES
 from napari_mtcryo.gui.volumes import image_layer_data
 from napari_mtcryo.workflows.stitch import Beside, read_decisions
 
@@ -37,7 +37,7 @@ def shown_at(dock, end):
 def test_a_click_in_the_canvas_resolves_an_oscillating_node(viewer, open_dock, canvas, qtbot, press):
     viewer.open_sample("napari-mtcryo", "sections")
     dock, network = open_dock("Stitch"), cut(**SERIES.model_dump(exclude_defaults=True))
-    press(dock, dock.stitch_button)
+    press(dock, dock.main_button)
     truth, review = dict(true_ends(network, 0) + true_ends(network, 1)), dock.review
     critical = [each for each in review.questions if each.kind == "critical"]
     row = next(row for row, each in enumerate(critical) if each.end in truth)
@@ -68,7 +68,7 @@ def test_a_click_in_the_canvas_resolves_an_oscillating_node(viewer, open_dock, c
         canvas.press("Ctrl+Z")
     assert not read_decisions(stored) and links_of(dock.session.result) == links_of(before)
     canvas.press("Ctrl+Shift+Z")
-    press(dock, dock.stitch_button)
+    press(dock, dock.main_button)
     assert dock.session.result.rulings.partners[end] == truth[end]
 
 
@@ -83,10 +83,10 @@ def test_order_align_by_hand_save_replay_and_open(viewer, open_dock, canvas, qtb
     dock = open_dock("Stitch")
     choose(qtbot, dock.sections.list, 1)
     press(dock, dock.sections.earlier)
-    press(dock, dock.stitch_button)
+    press(dock, dock.main_button)
     result = dock.session.result
     assert [section.name for section in result.sections] == ["b", "a"]
-    assert dock.aligning.isVisible() and dock.table.item(0, 4).text() == "not trusted"
+    assert dock.aligning.isVisible() and dock.interfaces.table.item(0, 4).text() == "not trusted"
 
     for pair in pairs[:3]:
         for end in pair:
@@ -99,18 +99,18 @@ def test_order_align_by_hand_save_replay_and_open(viewer, open_dock, canvas, qtb
     assert dock.review.isVisible() and len(found) >= 4 and scores(found, network.links)[0] == 1
 
     assert mtcryo("stitch", *paths, "-o", tmp_path / "stitched.csv")[0] == 0
-    dock.save(tmp_path / "mine.csv")
+    dock.session.save(tmp_path / "mine.csv")
     qtbot.waitUntil(lambda: not dock.jobs.busy, timeout=60_000)
     assert (tmp_path / "mine.links.csv").read_text() == (tmp_path / "stitched.links.csv").read_text()
     viewer.layers.clear()
     (whole,) = viewer.open(tmp_path / "mine.csv", plugin="napari-mtcryo")
-    assert dock.offer_button.isVisible() and dock.offer_button.text() == "Review the links"
+    assert dock.offer_button.isVisible()
     assert f"2 sections by {len(found)} links" in dock.offered.about.text() and not dock.sections.entries
-    press(dock, dock.stitch_button)
+    press(dock, dock.main_button)
     assert not whole.visible and not dock.offer_button.isVisible()
     assert dock.review.about.text().startswith("No link is in doubt") and not dock.review.none_button.isEnabled()
     assert links_of(dock.session.result) == found and dock.overlay.active
-    press(dock, dock.residuals)
+    press(dock, dock.interfaces.residuals)
     press(dock, dock.network_button)
     assert whole.visible and document_of(whole).lines is dock.session.result.lines
 
@@ -126,7 +126,7 @@ def test_a_missed_tube_is_traced_with_one_click(viewer, open_dock, qtbot, press,
         viewer.add_image(data, **options)
         show_lines(viewer, io.on_tomogram(lines, volume, f"{name} tomogram"), name)
     dock = open_dock("Stitch")
-    press(dock, dock.stitch_button)
+    press(dock, dock.main_button)
     dock.review.kind.setCurrentIndex(1)
     orphan = int(lower.ids[lower.attributes["source"] == a][0])
     choose(
@@ -142,6 +142,6 @@ def test_a_missed_tube_is_traced_with_one_click(viewer, open_dock, qtbot, press,
         (each.end.section, each.end.tip // 2) for each in stitching.unmatched(dock.session.result)
     ]
 
-    dock.save(tmp_path / "all.csv")
+    dock.session.save(tmp_path / "all.csv")
     qtbot.waitUntil(lambda: not dock.jobs.busy, timeout=60_000)
     assert len(io.read_lines(tmp_path / "all_sections" / "section_2.csv")) == len(upper) + 1

@@ -27,10 +27,10 @@ def press(qtbot, dock, button):
 
 def test_a_dropped_file_is_traced_with_one_button(viewer, open_dock, canvas, qtbot, data, tmp_path):
     dock = open_dock("Trace")
-    assert not dock.trace_button.isEnabled() and "Open a tomogram" in dock.jobs.status.text()
+    assert not dock.main_button.isEnabled() and dock.empty.isVisible()
     io.write_volume(tmp_path / "cell.mrc", Volume(data, 2.4))
     viewer.open(tmp_path / "cell.mrc", plugin="napari-mtcryo")
-    press(qtbot, dock, dock.trace_button)
+    press(qtbot, dock, dock.main_button)
     assert [layer.name for layer in viewer.layers] == ["cell", "cell score", "cell lines"]
     assert dock.tomogram.layer.name == "cell" and dock.jobs.status.text().startswith("1 line")
     document = document_of(viewer.layers["cell lines"])
@@ -52,10 +52,10 @@ def test_a_dropped_file_is_traced_with_one_button(viewer, open_dock, canvas, qtb
 
 def test_a_missing_voxel_size_is_a_field_to_fill(viewer, open_dock, canvas, qtbot, data):
     layer, dock = viewer.add_image(data), open_dock("Trace")
-    press(qtbot, dock, dock.trace_button)
+    press(qtbot, dock, dock.main_button)
     assert "voxel size" in dock.jobs.status.text() and len(viewer.layers) == 1
     QTest.keyClicks(dock.voxel_size, "2,4")
-    press(qtbot, dock, dock.trace_button)
+    press(qtbot, dock, dock.main_button)
     assert np.allclose(layer.scale, 2.4) and viewer.dims.point[0] == pytest.approx(19 * 2.4)
     assert canvas.colour_at((45.6, 180, 60)).min() > 30 and np.ptp(canvas.colour_at(TUBE.mean(axis=0))) > 60
     assert planted.end_errors(document_of(viewer.layers[-1]).lines.paths[0], TUBE).max() < 8
@@ -70,7 +70,7 @@ def test_a_preview_traces_the_middle_of_the_view_and_gives_way(viewer, open_dock
     x = document_of(viewer.layers["cell preview lines"]).lines.paths[0][:, 2]
     assert np.allclose([x.min(), x.max()], [600, 1200], atol=6)
     for _ in range(2):
-        press(qtbot, dock, dock.trace_button)
+        press(qtbot, dock, dock.main_button)
         assert [layer.name for layer in viewer.layers] == ["cell", "cell score", "cell lines"]
 
 
@@ -87,10 +87,10 @@ def test_cancel_stops_the_work_and_a_bad_option_is_named(viewer, open_dock, qtbo
     monkeypatch.setattr(tracing, "trace", endless)
     viewer.add_image(data, scale=(2.4,) * 3, units="nm")
     dock = open_dock("Trace")
-    QTest.mouseClick(dock.trace_button, Qt.MouseButton.LeftButton)
+    QTest.mouseClick(dock.main_button, Qt.MouseButton.LeftButton)
     qtbot.waitUntil(lambda: dock.jobs.bar.value() == 500)
     press(qtbot, dock, dock.jobs.cancel_button)
-    assert stopped.wait(10) and len(viewer.layers) == 1 and dock.trace_button.isEnabled()
+    assert stopped.wait(10) and len(viewer.layers) == 1 and dock.main_button.isEnabled()
     QTest.keyClicks(dock.options.editors["diameter_nm"], "3")
-    press(qtbot, dock, dock.trace_button)
+    press(qtbot, dock, dock.main_button)
     assert dock.jobs.status.text().startswith("Diameter (nm)")

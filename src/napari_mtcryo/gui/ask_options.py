@@ -1,7 +1,6 @@
 """Talk to the user while napari opens or saves a file: pass on our log, and ask for what the file leaves unsaid."""
 
 import logging
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,29 +8,22 @@ from typing import Any, TypeVar
 
 import napari
 from napari.utils.notifications import show_info, show_warning
-from qtpy.QtCore import Qt, QThread
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication, QDialog, QDialogButtonBox, QFileDialog, QLabel, QMainWindow, QVBoxLayout
 
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.gui.form import ParameterForm
+from napari_mtcryo.gui.jobs import for_the_window
 from napari_mtcryo.io import ReadOptions
 
 Options = TypeVar("Options", bound=ReadOptions)
 T = TypeVar("T")
 
 
-def _for_the_window(message: str) -> str:
-    """Name fields instead of flags. A word joiner after "<" keeps napari from taking a file's name for markup."""
-    fields = re.sub(
-        r"(?<= )--([a-z]+(?:-(?!nm)[a-z]+)*)(-nm)?", lambda flag: "the " + flag[1].replace("-", " "), message
-    )
-    return fields.replace("<", "<\u2060")
-
-
 class _Notifier(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if record.name.startswith("napari_mtcryo.io"):
-            (show_warning if record.levelno >= logging.WARNING else show_info)(_for_the_window(record.getMessage()))
+            (show_warning if record.levelno >= logging.WARNING else show_info)(for_the_window(record.getMessage()))
 
 
 @contextmanager
@@ -46,17 +38,11 @@ def notifying() -> Iterator[None]:
         log.removeHandler(notifier)
 
 
-def user_is_present() -> bool:
-    """Return whether a gesture brought us here. A script, which runs outside Qt's event loop, is never kept waiting."""
-    app = QApplication.instance()
-    return app is not None and QThread.currentThread() == app.thread() and app.thread().loopLevel() > 0
-
-
 def ask(question: str, model: type[Options], fields: list[str], attempt: Callable[[Options], T]) -> T | None:
     """Show these fields until `attempt` succeeds with them, and return its result, or None if the user cancels."""
     windows = (widget for widget in QApplication.topLevelWidgets() if isinstance(widget, QMainWindow))
     dialog = QDialog(QApplication.activeWindow() or next(windows, None), windowTitle="mtcryo", minimumWidth=520)
-    message = QLabel(_for_the_window(question), wordWrap=True, textFormat=Qt.TextFormat.PlainText)
+    message = QLabel(for_the_window(question), wordWrap=True, textFormat=Qt.TextFormat.PlainText)
     form = ParameterForm(model, leave_out=set(model.model_fields) - set(fields))
     form.set(model(tomogram=_open_tomogram()))
     buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel)
@@ -74,7 +60,7 @@ def ask(question: str, model: type[Options], fields: list[str], attempt: Callabl
             try:
                 return attempt(form.value())
             except (InputError, OSError) as error:
-                message.setText(_for_the_window(str(error)))
+                message.setText(for_the_window(str(error)))
         return None
     finally:
         dialog.deleteLater()

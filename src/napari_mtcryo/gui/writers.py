@@ -9,9 +9,11 @@ import numpy as np
 from napari.layers import Image
 
 from napari_mtcryo.core.errors import InputError
-from napari_mtcryo.gui.ask_options import ask, notifying, user_is_present
+from napari_mtcryo.gui.ask_options import ask, notifying
+from napari_mtcryo.gui.layers import DOCUMENT
 from napari_mtcryo.gui.lines import Document
 from napari_mtcryo.gui.volumes import volume_of
+from napari_mtcryo.gui.waiting import user_is_present
 from napari_mtcryo.io import WriteOptions, write_lines, write_volume
 from napari_mtcryo.io.files import refuse_overwriting
 
@@ -48,7 +50,7 @@ def _loudly() -> Iterator[None]:
 
 @_loudly()
 def write_lines_layer(path: str, data: Any, meta: dict[str, Any]) -> list[str]:
-    if (document := meta["metadata"].get("mtcryo_document")) is None:
+    if (document := meta["metadata"].get(DOCUMENT)) is None:
         raise InputError(f"The layer {meta['name']} holds vectors, not lines. Choose a layer of lines.")
     return [path] if save_document(document, Path(path)) else []
 

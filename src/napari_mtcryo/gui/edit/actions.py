@@ -1,21 +1,13 @@
-"""Every action of the Edit dock, with its key. Buttons, shortcuts and the list of keys are all made from this."""
+"""Every action of the Edit dock. Buttons, shortcuts and the list of keys are all made from this."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from napari_mtcryo.gui.actions import REDO, SAVE, UNDO, Action
 from napari_mtcryo.gui.edit import commands, shapes, tracer
 
 if TYPE_CHECKING:
     from napari_mtcryo.gui.edit.dock import EditDock
-
-
-class Action(NamedTuple):
-    name: str
-    keys: str
-    """Separated by spaces. The first is the one shown."""
-    help: str
-    run: Callable[["EditDock"], object]
-    tool: str | None = None
 
 
 def _tool(name: str, keys: str, tool: str, help: str) -> Action:
@@ -42,11 +34,11 @@ def _walk(name: str, keys: str, direction: int) -> Action:
 _AT_END = "the end nearer to the pointer"
 
 GROUPS: dict[str, list[Action]] = {
-    "File": [
-        Action("Undo", "Ctrl+Z", "Take back the last gesture.", lambda dock: dock.step_history(back=True)),
-        Action("Redo", "Ctrl+Shift+Z", "Repeat what was undone.", lambda dock: dock.step_history(back=False)),
-        Action("Save", "Ctrl+Shift+S", "Save the lines. The first time, this asks where.", lambda dock: dock.save()),
-        Action("Save as", "Ctrl+Shift+A", "Save the lines under another name.", lambda dock: dock.save(ask=True)),
+    "General": [
+        Action("Review", "R", "Look for doubtful places, and fly to the worst.", lambda dock: dock.review()),
+        SAVE,
+        UNDO,
+        REDO,
     ],
     "Change": [
         _do(
@@ -92,10 +84,9 @@ GROUPS: dict[str, list[Action]] = {
         _do("Label lines", "B", "Give the selected lines the label that is typed below.", commands.set_label),
     ],
     "Review": [
-        Action("Start", "R", "Look for doubtful places, and fly to the worst.", lambda dock: dock.review()),
-        Action("Skip", "J", "Put this question last, and fly to the next.", lambda dock: dock.reviewing.skip()),
         Action("Accept", "Y", "Answer yes, and fly to the next.", lambda dock: dock.reviewing.answer(True)),
         Action("Reject", "N", "Answer no, and fly to the next.", lambda dock: dock.reviewing.answer(False)),
+        Action("Skip", "J", "Put this question last, and fly to the next.", lambda dock: dock.reviewing.skip()),
     ],
     "See": [
         Action(
@@ -111,17 +102,16 @@ GROUPS: dict[str, list[Action]] = {
         Action("Slice back", "PgDown", "Move the free slice back by a voxel.", lambda dock: dock.free_slice.step(-1)),
         _turn("Turn", "Shift+Left", -5, 0),
         _turn("Turn back", "Shift+Right", 5, 0),
-        _turn("Tilt", "Shift+Up", 0, 5),
-        _turn("Tilt back", "Shift+Down", 0, -5),
+        _turn("Tilt", "Shift+PgUp", 0, 5),
+        _turn("Tilt back", "Shift+PgDown", 0, -5),
         _walk("Previous line", "Shift+Q", -1),
         _walk("Next line", "Shift+W", 1),
         Action("Colour by", "H", "Colour by the next property.", lambda dock: dock.looks.next_colouring()),
         Action("Filter by", "Shift+H", "Filter by the next property.", lambda dock: dock.looks.next_filter()),
+    ],
+    "File": [
+        Action("Save as", "Ctrl+Shift+A", "Save the lines under another name.", lambda dock: dock.save(ask=True)),
         _do("From Shapes", "Ctrl+I", "Make lines from the paths of a Shapes layer.", shapes.take_in),
         _do("To Shapes", "Ctrl+J", "Hand out the selected lines, or all shown, as Shapes.", shapes.hand_out),
-    ],
-    "Recovery": [
-        Action("Recover", "Ctrl+Shift+R", "Open the work that was left.", lambda dock: dock.recovery.recover()),
-        Action("Discard", "Ctrl+Shift+D", "Delete the work that was left.", lambda dock: dock.recovery.give_up()),
     ],
 }

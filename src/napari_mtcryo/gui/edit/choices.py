@@ -1,29 +1,24 @@
 """The choice of the lines and their tomogram, with a field for a voxel size that the tomogram does not state."""
 
-from typing import Any
-
-from qtpy.QtWidgets import QFormLayout, QLineEdit, QWidget
+from qtpy.QtWidgets import QLineEdit
 
 from napari_mtcryo.core.errors import InputError, MissingVoxelSize
 from napari_mtcryo.editing.views import corners_nm
-from napari_mtcryo.gui.dock import LayerChoice, is_tomogram
 from napari_mtcryo.gui.edit.editor import Editor
-from napari_mtcryo.gui.edit.safety import Guard
+from napari_mtcryo.gui.layers import LayerChoice, is_lines, is_tomogram
 from napari_mtcryo.gui.lines import document_of
 from napari_mtcryo.gui.volumes import give_voxel_size
+from napari_mtcryo.gui.widgets import Form
 
 
-class Choices(QWidget):
-    def __init__(self, editor: Editor, guard: Guard) -> None:
+class Choices(Form):
+    def __init__(self, editor: Editor) -> None:
         super().__init__()
-        self._editor, self._guard = editor, guard
-        self.lines = LayerChoice(editor.viewer, _is_editable)
-        self.tomogram = LayerChoice(editor.viewer, is_tomogram)
-        self.voxel_size = QLineEdit(placeholderText="needed")
-        self._form = QFormLayout(self)
-        self._form.setContentsMargins(0, 0, 0, 0)
-        for label, field in (("Lines", self.lines), ("Tomogram", self.tomogram), ("Voxel size (nm)", self.voxel_size)):
-            self._form.addRow(label, field)
+        self._editor = editor
+        self.lines = LayerChoice(editor.viewer, is_lines, "The lines to correct.")
+        self.tomogram = LayerChoice(editor.viewer, is_tomogram, "The tomogram that the lines were traced in.")
+        self.voxel_size = QLineEdit(placeholderText="needed", toolTip="The size of the tomogram's voxels, in nm.")
+        self.add(("Lines", self.lines), ("Tomogram", self.tomogram), ("Voxel size (nm)", self.voxel_size))
         self.lines.changed.connect(self._choose_lines)
         self.tomogram.changed.connect(self._choose_tomogram)
         self.voxel_size.returnPressed.connect(self.voxel_size.clearFocus)  # which gives the keys back
@@ -38,14 +33,13 @@ class Choices(QWidget):
         self._editor.choose_document(None)
 
     def _choose_lines(self) -> None:
-        if document := document_of(self.lines.layer):
-            self._guard.keep(document)
-        self._editor.choose_document(document)
+        self.tomogram.choose_tomogram_of(self.lines.layer)
+        self._editor.choose_document(document_of(self.lines.layer))
         self._check()
 
     def _choose_tomogram(self) -> None:
         self.voxel_size.clear()
-        self._show_field(False)
+        self.show_rows(False, self.voxel_size)
         self._editor.choose_tomogram(self.tomogram.layer)
         self._check()
 
@@ -57,7 +51,7 @@ class Choices(QWidget):
         try:
             give_voxel_size(self._editor.viewer, [layer], self.voxel_size.text())
         except InputError as error:
-            return self._editor.jobs.say(str(error))
+            return self._editor.jobs.warn(str(error))
         self._editor.choose_tomogram(layer)
         self._check()
 
@@ -72,14 +66,11 @@ class Choices(QWidget):
                     text = "These lines lie outside this tomogram. Is it theirs, and are both units right?"
         except InputError as error:
             if isinstance(error, MissingVoxelSize):
-                self._show_field(True)
+                self.show_rows(True, self.voxel_size)
             text = str(error)
-        editor.jobs.say(text)
-
-    def _show_field(self, shown: bool) -> None:
-        for widget in (self.voxel_size, self._form.labelForField(self.voxel_size)):
-            widget.setVisible(shown)
-
-
-def _is_editable(layer: Any) -> bool:
-    return document_of(layer) is not None and "mtcryo_derived" not in layer.metadata
+        if text:
+            editor.jobs.warn(text)
+        elif editor.document:
+            editor.jobs.say("Click a line, or press R to review.")
+        else:
+            editor.jobs.say("" if editor.image_layer is None else "No lines yet. Press T and click a tube to trace it.")

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_mtcryo import editing
+from napari_mtcryo.core import limits
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.geometry import at_arc
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.progress import Progress, Step
-from napari_mtcryo.editing.joining import MOST_CONNECTED
 from napari_mtcryo.editing.line import Line
 from napari_mtcryo.gui.edit.editor import Editor
 from napari_mtcryo.gui.lines.index import Slab
@@ -51,7 +51,7 @@ def connect(editor: Editor) -> None:
     ids = editor.selection
     if len(ids) < 2:
         raise InputError("Select two or more lines first. Shift-click adds one to the selection.")
-    apart = sum(Line.of(editor.lines, line_id).length_nm for line_id in ids[: MOST_CONNECTED + 1])
+    apart = sum(Line.of(editor.lines, line_id).length_nm for line_id in ids[: limits.CONNECTED_LINES.most + 1])
     editor.edit(f"Connect {_count(ids)}", lambda lines: editing.connect(lines, ids))
     if (added := Line.of(editor.lines, ids[0]).length_nm - apart) >= 1:
         editor.jobs.say(f"Connect {_count(ids)}, which adds {added:.0f} nm between them.")

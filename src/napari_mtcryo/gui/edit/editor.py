@@ -15,6 +15,7 @@ from napari_mtcryo.core.progress import Progress
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.editing.line import Line
 from napari_mtcryo.gui.jobs import JobBar
+from napari_mtcryo.gui.layers import is_ours
 from napari_mtcryo.gui.lines import Document, fly_to, show_lines
 from napari_mtcryo.gui.volumes import volume_of
 
@@ -67,6 +68,7 @@ class Editor(QObject):
 
     def choose_tool(self, tool: str) -> None:
         self.tool, self.drawing = tool, None
+        self._claim_keys()
         self.tool_chosen.emit()
 
     @property
@@ -133,6 +135,7 @@ class Editor(QObject):
     def show(self, ids: Iterable[int], pointer_nm: ArrayLike | None, proposal_nm: NDArray[np.float64] | None) -> None:
         """Select lines, and show a course that an edit could give, until the selection or the lines change."""
         if self.document:
+            self._claim_keys()
             with self.document.looks_changed.paused():
                 self.document.select(ids)
                 self._announced = (self.lines, self.selection)
@@ -192,7 +195,14 @@ class Editor(QObject):
             else:
                 self.edit(name, lambda _: result[0], result[1], pointer_nm)
 
-        self.jobs.start(lambda progress: change(before, progress), done)
+        needs = [self.image_layer, document and document.layer]
+        self.jobs.start(lambda progress: change(before, progress), done, needs=needs)
+
+    def _claim_keys(self) -> None:
+        """Select the lines' layer, since napari's keys for any other layer that is selected come before ours."""
+        selection = self.viewer.layers.selection
+        if self.document and not (selection.active is not None and is_ours(selection.active)):
+            selection.active = self.document.layer
 
     def _start_next(self) -> None:
         if self._waiting and not self.jobs.busy:

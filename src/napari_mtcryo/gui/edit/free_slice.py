@@ -12,13 +12,14 @@ from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.geometry import unit
 from napari_mtcryo.editing import plane_slice
 from napari_mtcryo.editing.views import corners_nm, course, level_sides
+from napari_mtcryo.gui.actions import CTRL
 from napari_mtcryo.gui.edit.editor import Editor
-from napari_mtcryo.gui.edit.picture import YELLOW, Picture
 from napari_mtcryo.gui.edit.tools import Target, use_tool
 from napari_mtcryo.gui.lines import Click, pick
 from napari_mtcryo.gui.lines.drawing import draw
 from napari_mtcryo.gui.lines.index import Slab
 from napari_mtcryo.gui.lines.scene import SLICE_REACH_NM, Scene
+from napari_mtcryo.gui.picture import YELLOW, Picture
 
 _DEGREES_PER_PX = 0.4
 
@@ -36,8 +37,8 @@ class FreeSlice(Picture):
         self._others = self.overlay(pg.PlotCurveItem(pen=pg.mkPen("#ff60ff", width=2)))
         self._selected = self.overlay(pg.PlotCurveItem(pen=pg.mkPen(YELLOW, width=2)))
         self.setToolTip(
-            "Drag to move sideways, and right-drag to turn. The wheel moves through the tomogram, and with "
-            "Control it zooms. The tools work here too."
+            "Drag to move sideways, and right-drag to turn. The tools work here too.\n"
+            f"The wheel moves through the tomogram, and with {CTRL} it zooms."
         )
         self.hide()
         editor.hand_changed.connect(self.refresh)

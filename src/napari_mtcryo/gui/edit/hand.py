@@ -12,18 +12,16 @@ from napari_mtcryo import editing
 from napari_mtcryo.core.geometry import resample
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.gui.edit.editor import Editor
+from napari_mtcryo.gui.layers import DERIVED
 from napari_mtcryo.gui.lines import LAYER_PLACEMENT, UNIT_NM
+from napari_mtcryo.gui.lines.colours import SELECTED
+from napari_mtcryo.gui.theme import Backdrop
 
 MOST_IN_HAND = 12
 """Only the lines selected last get shapes and handles. Edits still apply to the whole selection."""
 HANDLE_REACH_NM = UNIT_NM / 2
 """napari shows a point on the slices within this distance."""
-_OURS = "mtcryo_hand"
 _POLARITY_SIGNS = {"plus": "+", "minus": "−"}
-
-
-def is_hand_layer(layer: Any) -> bool:
-    return _OURS in layer.metadata
 
 
 class Hand(QObject):
@@ -37,13 +35,13 @@ class Hand(QObject):
         """For each handle, its line's id and its place in that line."""
         self._paths: list[NDArray[np.float64]] = []
         self._noted: tuple[Any, ...] = ()
-        common = {"ndim": 3, "metadata": {_OURS: True}, "blending": "translucent_no_depth", **LAYER_PLACEMENT}
-        self.shapes = Shapes(name="In hand", edge_color="yellow", edge_width=0.3, **common)
+        common = {"ndim": 3, "metadata": {DERIVED: True}, "blending": "translucent_no_depth", **LAYER_PLACEMENT}
+        self.shapes = Shapes(name="In hand", edge_width=0.3, **common)
         dots = {"border_width": 0, "projection_mode": "none", **common}
-        self.handles = Points(name="Handles", face_color="yellow", size=0.4, canvas_size_limits=(5, 9), **dots)
-        rings = dots | {"face_color": "transparent", "border_color": "cyan", "border_width": 0.07}
+        self.handles = Points(name="Handles", size=0.4, canvas_size_limits=(5, 9), **dots)
+        rings = dots | {"face_color": "transparent", "border_width": 0.07}
         self.notes = Points(name="Notes", canvas_size_limits=(3, 40), **rings)
-        self.notes.text.color, self.notes.text.size, self.notes.text.anchor = "cyan", 8, "upper_left"
+        self.notes.text.size, self.notes.text.anchor = 8, "upper_left"
         self._later = QTimer(self, singleShot=True, interval=0)
         self._later.timeout.connect(self._take_back)
         self._entering = QTimer(self, singleShot=True, interval=0)
@@ -56,6 +54,8 @@ class Hand(QObject):
         for layer in (self.shapes, self.notes):
             layer.events.editable.connect(self._lock)
         self._lock()
+        self._backdrop = Backdrop(editor.viewer, self._colour)
+        self._colour()
         editor.hand_changed.connect(self.show)
         editor.pointer_moved.connect(self._show_notes)
 
@@ -63,7 +63,12 @@ class Hand(QObject):
     def layers(self) -> tuple[Any, ...]:
         return self.shapes, self.handles, self.notes
 
-    def close(self) -> None:
+    def set_visible(self, visible: bool) -> None:
+        for layer in self.layers:
+            layer.visible = visible
+
+    def let_go(self) -> None:
+        self._backdrop.close()
         self._later.stop()
         self._entering.stop()
         layers = self._editor.viewer.layers
@@ -88,6 +93,15 @@ class Hand(QObject):
     def preview(self, points_nm: NDArray[np.float64]) -> None:
         """Show the handles at these places, as during a drag, without changing the lines."""
         self._quietly(self.handles, lambda: setattr(self.handles, "data", points_nm / UNIT_NM))
+
+    def _colour(self) -> None:
+        selected, noted = self._backdrop.legible([SELECTED, (0, 1, 1, 1)])
+        self.shapes.current_edge_color = self.handles.current_face_color = selected
+        self.notes.current_border_color = self.notes.text.color = noted
+        if len(self.points_nm):
+            self.shapes.edge_color = self.handles.face_color = selected
+        if len(self.notes.data):
+            self.notes.border_color = noted
 
     def _enter_viewer(self) -> None:
         layers = self._editor.viewer.layers
@@ -138,7 +152,7 @@ class Hand(QObject):
 
     def _tampered(self) -> None:
         if not self._showing:
-            self._editor.jobs.say("That change was taken back. Use the handles, or the tools of this dock.")
+            self._editor.jobs.warn("That change was taken back. Use the handles, or the tools of this dock.")
             self._later.start()
 
     def _take_back(self) -> None:

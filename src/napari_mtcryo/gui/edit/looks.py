@@ -2,11 +2,12 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from qtpy.QtWidgets import QComboBox, QDoubleSpinBox, QFormLayout, QHBoxLayout, QLabel, QLineEdit, QWidget
+from qtpy.QtWidgets import QDoubleSpinBox, QLabel, QLineEdit, QSizePolicy
 
 from napari_mtcryo.gui.edit.editor import Editor
 from napari_mtcryo.gui.edit.properties import PROPERTIES, colour
 from napari_mtcryo.gui.lines import Document
+from napari_mtcryo.gui.widgets import Choice, Form, plain_label, row
 
 _LEGENDS = {
     "confidence": "Blue is 0 and red is 1.",
@@ -15,38 +16,34 @@ _LEGENDS = {
 }
 
 
-class Looks(QWidget):
+class Looks(Form):
     """The filter belongs to the dock: it is lifted from lines that the dock lets go of."""
 
     def __init__(self, editor: Editor) -> None:
         super().__init__()
         self._editor = editor
         self._filtered: Document | None = None
-        self.colouring, self.filtering, self._legend = QComboBox(), QComboBox(), QLabel(wordWrap=True)
+        self.colouring = Choice("What the lines' colours stand for.")
+        self.filtering = Choice("Show only some of the lines. Hidden ones are still saved.")
+        self._legend = plain_label()
         self.colouring.addItems([each.name for each in PROPERTIES])
         self.filtering.addItems(["nothing", *(each.name for each in PROPERTIES)])
         self.low, self.high = (QDoubleSpinBox(minimum=-1, maximum=1e9, keyboardTracking=False) for _ in range(2))
         self.text = QLineEdit(placeholderText="The label, or nothing for lines without one")
-        self.high.setToolTip("For directions, a range such as 170 to 10 goes through 0.")
-        self._range = QWidget()
-        row = QHBoxLayout(self._range)
-        row.setContentsMargins(0, 0, 0, 0)
-        for widget, stretch in ((self.low, 1), (QLabel("to"), 0), (self.high, 1)):
-            widget.setMinimumWidth(10)
-            row.addWidget(widget, stretch)
-        form = QFormLayout(self)
-        form.setContentsMargins(0, 0, 0, 0)
-        form.addRow("Colour by", self.colouring)
-        form.addRow(self._legend)
-        form.addRow("Filter by", self.filtering)
-        form.addRow(self._range)
-        form.addRow(self.text)
+        self.text.setToolTip("Show the lines that have this label.")
+        for box, end in ((self.low, "lowest"), (self.high, "highest")):
+            box.setToolTip(f"The {end} value shown: a length in nm, or a direction in °.\n170° to 10° goes through 0°.")
+            box.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self._range = row(self.low, QLabel("to"), self.high)
+        for place in (0, 2):
+            self._range.layout().setStretch(place, 1)
+        self.add(("Colour by", self.colouring), self._legend, ("Filter by", self.filtering), self._range, self.text)
         self.colouring.currentIndexChanged.connect(self._colour)
         self.filtering.currentIndexChanged.connect(self._choose_filter)
         for signal in (self.low.valueChanged, self.high.valueChanged, self.text.textChanged):
             signal.connect(self._filter)
         editor.document_chosen.connect(self._start_afresh)
-        self._legend.hide()
+        self.show_rows(False, self._legend)
         self._choose_filter()
 
     def next_colouring(self) -> None:
@@ -65,7 +62,7 @@ class Looks(QWidget):
     def _colour(self) -> None:
         by = PROPERTIES[self.colouring.currentIndex()]
         self._legend.setText(_LEGENDS.get(by.name, ""))
-        self._legend.setVisible(by.name in _LEGENDS)
+        self.show_rows(by.name in _LEGENDS, self._legend)
         if self._editor.document:
             colour(self._editor.document, by)
 
@@ -73,8 +70,8 @@ class Looks(QWidget):
         """Start with the range that lets every line through."""
         rank, document = self.filtering.currentIndex(), self._editor.document
         by = PROPERTIES[rank - 1]
-        self.text.setVisible(bool(rank) and by.name == "label")
-        self._range.setVisible(ranged := bool(rank) and by.name != "label")
+        self.show_rows(bool(rank) and by.name == "label", self.text)
+        self.show_rows(ranged := bool(rank) and by.name != "label", self._range)
         if ranged:
             values = by.of(document) if document else np.zeros(0)
             known, scale = values[np.isfinite(values)], 10**by.digits

@@ -19,12 +19,12 @@ _HANDLE_SPACING_PX = 5.0
 
 
 class Mouse:
-    def __init__(self, editor: Editor, hand: Hand, free_slice: FreeSlice, listening: Callable[[], bool]) -> None:
-        self._editor, self._hand, self._free_slice, self._listening = editor, hand, free_slice, listening
+    def __init__(self, editor: Editor, hand: Hand, free_slice: FreeSlice, seen: Callable[[], bool]) -> None:
+        self._editor, self._hand, self._free_slice, self._seen = editor, hand, free_slice, seen
         self._stop_clicks = on_click(editor.viewer, self.click)
         editor.viewer.mouse_drag_callbacks.append(self._drag)
 
-    def close(self) -> None:
+    def let_go(self) -> None:
         self._stop_clicks()
         self._editor.viewer.mouse_drag_callbacks.remove(self._drag)
 
@@ -40,9 +40,9 @@ class Mouse:
         self._editor.edit("Move a point", lambda lines: editing.move_point(lines, line_id, point, place), None, place)
 
     def _ours(self) -> bool:
-        """Return whether the mouse is free of napari's own tools."""
+        """Return whether the dock is in sight, and the mouse free of napari's own tools."""
         active = self._editor.viewer.layers.selection.active
-        return self._listening() and (active is None or active.mode == "pan_zoom")
+        return self._seen() and (active is None or active.mode == "pan_zoom")
 
     def _drag(self, viewer: Any, event: Any) -> Iterator[None]:
         """Move a handle within the slice, or in 3D within the plane of the screen."""

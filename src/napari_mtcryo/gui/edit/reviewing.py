@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QLabel, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QWidget
 
 from napari_mtcryo import editing, tracing
 from napari_mtcryo.core.errors import InputError
@@ -17,6 +16,7 @@ from napari_mtcryo.editing.review import QUESTIONS, Doubt, Review
 from napari_mtcryo.gui.edit.editor import Editor
 from napari_mtcryo.gui.edit.tracer import tracing_of
 from napari_mtcryo.gui.jobs import JobBar
+from napari_mtcryo.gui.widgets import column, plain_label
 
 _SPAN_NM = 500.0
 _CONTEXT_NM = 250.0
@@ -29,12 +29,8 @@ class Reviewing(QWidget):
         self._review: Review | None = None
         self.doubt: Doubt | None = None
         """The question that is being asked."""
-        self.question, self.tally = (QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText) for _ in range(2))
-        self.question.setStyleSheet("font-weight: bold")
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        for widget in (self.question, self.tally, self.jobs):
-            column.addWidget(widget)
+        self.question, self.tally = plain_label(role="strong"), plain_label()
+        column(self.question, self.tally, self.jobs, into=self)
         editor.document_chosen.connect(self._drop)
         editor.lines_changed.connect(self._lines_changed)
         self._describe()
@@ -68,7 +64,7 @@ class Reviewing(QWidget):
             self.jobs.say(note)
             self.ask()
 
-        self.jobs.start(work, done)
+        self.jobs.start(work, done, needs=[layer])
 
     def answer(self, accept: bool) -> None:
         if doubt := self._asked(answering=True):
@@ -101,7 +97,7 @@ class Reviewing(QWidget):
     def _asked(self, answering: bool) -> Doubt | None:
         """Return the open doubt, or else show it and return `None`, so that nothing is answered unseen."""
         if self._review is None:
-            raise InputError("The queue is still being built." if self.jobs.busy else "Start the review first.")
+            raise InputError("The queue is still being built." if self.jobs.busy else "Press Review first.")
         first = self._first()
         on_show = first is not None and first.ids == self._editor.selection
         if first and first.kind == "missed":  # An empty selection does not show it.
@@ -130,7 +126,9 @@ class Reviewing(QWidget):
             question, yes, no = QUESTIONS[self.doubt.kind]
             self.question.setText(f"{question}\nAccept: {yes}. Reject: {no}.")
         else:
-            self.question.setText("Nothing is left to check." if self._review else "The worst places come first.")
+            self.question.setText(
+                "Nothing is left to check." if self._review else "Press Review. The worst places come first."
+            )
         counts = editing.checked(lines)
         left = f" {self._review.count_open(lines)} left." if self._review and self.doubt else ""
         self.tally.setText(

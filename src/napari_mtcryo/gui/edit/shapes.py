@@ -5,15 +5,13 @@ from typing import Any
 import numpy as np
 from napari.layers import Shapes
 
+from napari_mtcryo.core import limits
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.gui.edit.editor import Editor
-from napari_mtcryo.gui.edit.hand import is_hand_layer
+from napari_mtcryo.gui.layers import is_ours
 from napari_mtcryo.gui.lines import show_lines
 from napari_mtcryo.io.units import nanometres
-
-MOST_SHAPES = 5000
-"""napari takes ten seconds to show this many in 3D."""
 
 
 def lines_of_shapes(layer: Any, voxel_size_nm: Any = None) -> Lines:
@@ -38,7 +36,7 @@ def lines_of_shapes(layer: Any, voxel_size_nm: Any = None) -> Lines:
 def take_in(editor: Editor) -> None:
     """Make a layer of lines from the selected Shapes layer, or else from the topmost."""
     layers = editor.viewer.layers
-    found = [layer for layer in (*layers, *layers.selection) if isinstance(layer, Shapes) and not is_hand_layer(layer)]
+    found = [layer for layer in (*layers, *layers.selection) if isinstance(layer, Shapes) and not is_ours(layer)]
     if not found:
         raise InputError("There is no Shapes layer to take in.")
     layer, image = found[-1], editor.image_layer
@@ -56,8 +54,8 @@ def hand_out(editor: Editor) -> None:
     if (document := editor.document) is None:
         raise InputError("There are no lines to hand out.")
     wanted = np.isin(editor.lines.ids, editor.selection) if editor.selection else document.shown
-    if not 0 < wanted.sum() <= MOST_SHAPES:
-        raise InputError(f"A Shapes layer can take from 1 to {MOST_SHAPES} lines. Select or filter some first.")
+    if not 0 < wanted.sum() <= limits.SHAPES.most:
+        raise InputError(f"A Shapes layer can take from 1 to {limits.SHAPES.most} lines. Select or filter some first.")
     lines = editor.lines.take(wanted)
     editor.viewer.add_shapes(
         [np.array(path if len(path) > 1 else path[[0, 0]]) for path in lines.paths],

@@ -5,13 +5,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from qtpy.QtCore import QAbstractTableModel, QItemSelection, QItemSelectionModel, QModelIndex, Qt
-from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
+from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QSizePolicy, QTableView
 
 from napari_mtcryo.gui.edit.commands import go_to_line
 from napari_mtcryo.gui.edit.editor import Editor
 from napari_mtcryo.gui.edit.properties import PROPERTIES
 
-_HEADINGS = ("Line", "Conf.", "nm", "Dir. °", "Sect.", "Label")
+_HEADINGS = {
+    "Line": "The line's number.",
+    "Conf.": "How sure the tracer is of the line, from 0 to 1.",
+    "Length": "Its length in nm.",
+    "Angle": "Its direction in ° from the x axis, seen along z.",
+    "Section": "The section that holds its middle.",
+    "Label": "Its label.",
+}
 _DISPLAY, _TOOLTIP = Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole
 
 
@@ -46,7 +53,8 @@ class _Model(QAbstractTableModel):
     def headerData(self, section: int, orientation: Any, role: Any = _DISPLAY) -> str | None:
         if orientation != Qt.Orientation.Horizontal:
             return None
-        return _HEADINGS[section] if role == _DISPLAY else PROPERTIES[section].name if role == _TOOLTIP else None
+        heading, meaning = list(_HEADINGS.items())[section]
+        return heading if role == _DISPLAY else meaning if role == _TOOLTIP else None
 
     def data(self, index: QModelIndex, role: Any = _DISPLAY) -> str | None:
         if role != _DISPLAY:
@@ -67,7 +75,7 @@ class Table(QTableView):
     """Its selection is the document's. Choosing a row flies to that line."""
 
     def __init__(self, editor: Editor) -> None:
-        super().__init__()
+        super().__init__(toolTip="Click a row to fly to its line, and a heading to sort. Lengths are in nm.")
         self._editor, self._following = editor, False
         self._model = _Model(editor)
         self.setModel(self._model)
@@ -79,7 +87,8 @@ class Table(QTableView):
         header.setHighlightSections(False)
         header.setSortIndicator(0, Qt.SortOrder.AscendingOrder)
         self.setSortingEnabled(True)
-        self.setMinimumHeight(130)
+        self.setMinimumHeight(110)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         header.sortIndicatorChanged.connect(self._follow)
         self.selectionModel().selectionChanged.connect(self._chosen)
         editor.lines_changed.connect(self._model.reload)

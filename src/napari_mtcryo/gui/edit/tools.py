@@ -123,4 +123,4 @@ def use_tool(editor: Editor, target: Target, tool: str | None = None) -> None:
     try:
         TOOLS[tool or editor.tool](editor, target)
     except InputError as error:
-        editor.jobs.say(str(error))
+        editor.jobs.warn(str(error))

@@ -13,7 +13,7 @@ from napari_mtcryo.editing.edits import beyond
 from napari_mtcryo.editing.line import Line
 from napari_mtcryo.editing.views import corners_nm
 from napari_mtcryo.gui.edit.editor import Editor
-from napari_mtcryo.gui.trace.dock import TRACING
+from napari_mtcryo.gui.layers import TRACING
 
 Path = NDArray[np.float64]
 

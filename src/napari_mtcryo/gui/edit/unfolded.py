@@ -10,10 +10,11 @@ from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.geometry import arc_length, at_arc
 from napari_mtcryo.editing import cross_section, unfold
 from napari_mtcryo.editing.views import Unfolded
+from napari_mtcryo.gui.actions import CTRL
 from napari_mtcryo.gui.edit.editor import Editor
-from napari_mtcryo.gui.edit.picture import CYAN, YELLOW, Picture
 from napari_mtcryo.gui.edit.tools import Target, use_tool
 from napari_mtcryo.gui.lines import Hit
+from napari_mtcryo.gui.picture import CYAN, YELLOW, Picture
 
 _RAIL_NM = 24.0
 """The line is marked by two rails this far to either side, which leave the tube itself clear."""
@@ -32,8 +33,9 @@ class UnfoldedView(Picture):
         self.slider.sigPositionChangeFinished.connect(lambda: self._slide(self.slider.value(), fly=True))
         self.box.setMouseEnabled(y=False)
         self.setToolTip(
-            "Click or drag the cyan bar to move along the line. Shift-click shortens the line to there, and "
-            "Control-click splits it. The tools work here too. The wheel zooms."
+            "Click or drag the cyan bar to move along the line.\n"
+            f"Shift-click shortens the line to there, and {CTRL}-click splits it.\n"
+            "The tools work here too. The wheel zooms."
         )
         self.clicked.connect(self._use)
         editor.tomogram_chosen.connect(lambda: self._show_nothing(""))
@@ -96,7 +98,7 @@ class CrossSectionView(Picture):
         self.box.setMouseEnabled(False, False)
         self.overlay(pg.ScatterPlotItem([0], [0], symbol="+", size=9, pen=None, brush=CYAN))
         self.setToolTip(
-            "Across the line at the pointer, averaged over 30 nm. z is up. The wheel slides along the line."
+            "Across the line at the pointer, averaged over 30 nm. z is up.\nThe wheel slides along the line."
         )
         for signal in (editor.hand_changed, editor.pointer_moved, editor.tomogram_chosen):
             signal.connect(self.refresh)

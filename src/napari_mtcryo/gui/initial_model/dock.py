@@ -7,7 +7,7 @@ from typing import Any
 
 from napari.layers import Image
 from qtpy.QtCore import QTimer
-from qtpy.QtWidgets import QFileDialog, QHBoxLayout, QMessageBox, QWidget
+from qtpy.QtWidgets import QFileDialog, QMessageBox
 
 from napari_mtcryo import abinitio
 from napari_mtcryo.abinitio.parameters import InitialModelParameters, SaveOptions
@@ -15,12 +15,15 @@ from napari_mtcryo.core.classes import ClassAverages
 from napari_mtcryo.core.errors import MissingVoxelSize
 from napari_mtcryo.core.progress import Progress, Step
 from napari_mtcryo.core.volume import Volume
-from napari_mtcryo.gui.dock import Dock, LayerChoice, folded
+from napari_mtcryo.gui.dock import Dock
+from napari_mtcryo.gui.empty import Invitation
 from napari_mtcryo.gui.form import ParameterForm
 from napari_mtcryo.gui.initial_model.layers import RunLayers
 from napari_mtcryo.gui.initial_model.panels import Panels
 from napari_mtcryo.gui.initial_model.source import CLASS_FILE, ClassChoice
+from napari_mtcryo.gui.layers import LayerChoice
 from napari_mtcryo.gui.volumes import image_layer_data, volume_of
+from napari_mtcryo.gui.widgets import ask_to_choose, options_fold, row
 from napari_mtcryo.io.class_stacks import ClassFile, read_classes
 from napari_mtcryo.io.record import check_folder
 
@@ -32,6 +35,9 @@ def _is_map(layer: Any) -> bool:
 
 
 class InitialModelDock(Dock):
+    title = "Initial model"
+    invitation = Invitation("Open class averages, and press Build to get a first 3D map.", "classes")
+
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
         self.model: abinitio.InitialModel | None = None
@@ -42,21 +48,16 @@ class InitialModelDock(Dock):
         self._latest: abinitio.Preview | None = None
 
         self.open_button = self.button(
-            "Open…", "Open a stack, or the STAR file of a 2D classification.", self._ask_open
+            "Open…", "Open a stack, or the STAR file of a 2D classification.", self.ask_to_open
         )
         self.choice = ClassChoice(self.viewer, self.open_button)
-        others = set(InitialModelParameters.model_fields) - {"symmetry"}
-        self.symmetry = ParameterForm(InitialModelParameters, leave_out=others)
-        self.options, self.saving = (
-            ParameterForm(InitialModelParameters, leave_out=["symmetry"]),
-            ParameterForm(SaveOptions),
-        )
-        self.start_map, self.prior_map = (LayerChoice(self.viewer, _is_map, "none") for _ in range(2))
-        self.start_map.setToolTip("A map to begin the search at.")
-        self.prior_map.setToolTip("A low-resolution map that the atoms are drawn towards throughout.")
-        self.options.layout().addRow("Start from", self.start_map)
-        self.options.layout().addRow("Prior", self.prior_map)
-        self.start_button = self.button("Start", "Build a model from the chosen classes.", self._start)
+        self.options = ParameterForm(InitialModelParameters, leave_out=["symmetry"])
+        self.symmetry = ParameterForm(InitialModelParameters, leave_out=self.options.editors)
+        self.saving = ParameterForm(SaveOptions)
+        self.start_map = LayerChoice(self.viewer, _is_map, "A map to begin the search at.", "none")
+        self.prior_map = LayerChoice(self.viewer, _is_map, "A coarse map that the atoms are drawn towards.", "none")
+        self.options.add(("Start from", self.start_map), ("Prior", self.prior_map))
+        self.main_button = self.make_main_button("Build", "Build a model from the chosen classes.", self._start)
         self.pause_button = self.button("Pause", "Hold the run, or let it go on.", self._toggle_pause)
         self.stop_button = self.button(
             "Stop and keep", "End the run, and keep the state that it has reached.", self._stop
@@ -65,15 +66,13 @@ class InitialModelDock(Dock):
             "Other hand", "Mirror the model. The classes cannot tell which hand is right.", self._mirror
         )
         self.hand_button.setCheckable(True)
-        self.save_button = self.button("Save…", "Write the map, poses, atoms and picture to a folder.", self._ask_save)
-        self.panels = Panels()
-
-        self.column.addWidget(self.choice)
-        self.column.addWidget(self.symmetry)
-        self._add_row(self.start_button, self.pause_button, self.stop_button)
-        self.column.addWidget(self.panels)
-        self._add_row(self.hand_button, self.save_button)
-        self.column.addWidget(folded("Options", self.options, self.saving))
+        self.save_button = self.make_save_button("Write the map, poses, atoms and picture to a folder.", self._ask_save)
+        self.panels = Panels(self.choice.page)
+        self._idle_row = row(self.main_button, self.hand_button, self.save_button)
+        self._running_row = row(self.pause_button, self.stop_button)
+        self.choice.add(("Symmetry", self.symmetry.editors["symmetry"]))
+        options = options_fold(self.options, self.saving)
+        self.lay_out(self.choice, self._idle_row, self._running_row, self.panels, options, stretching=self.panels)
 
         self._redraw = QTimer(self, interval=_REDRAW_MS)
         self._redraw.timeout.connect(self._draw)
@@ -82,20 +81,12 @@ class InitialModelDock(Dock):
         self.panels.show_model(None)
         self._stack_changed()
 
-    def _add_row(self, *widgets: QWidget) -> None:
-        row = QHBoxLayout()
-        for widget in widgets:
-            row.addWidget(widget)
-        self.column.addLayout(row)
-
     def _stack_changed(self) -> None:
         self._enable()
         if not self.jobs.busy:
-            empty = self.choice.stack.layer is None
+            self.panels.setCurrentWidget(self.choice.page)
             self.jobs.say(
-                "Open class averages, or try File > Open Sample > mtcryo."
-                if empty
-                else "Choose classes, and press Start."
+                "" if self.choice.stack.layer is None else "Click classes to leave them out, and press Build."
             )
 
     def _busy_changed(self, busy: bool) -> None:
@@ -108,13 +99,14 @@ class InitialModelDock(Dock):
     def _enable(self) -> None:
         idle = not self.jobs.busy
         self.open_button.setEnabled(idle)
-        self.start_button.setEnabled(idle and self.choice.stack.layer is not None)
-        for button in (self.pause_button, self.stop_button):
-            button.setEnabled(self._stopping is not None)
+        self.main_button.setEnabled(idle and self.choice.stack.layer is not None)
+        self.empty.setVisible(self.choice.stack.layer is None)
+        self._idle_row.setVisible(self._stopping is None)
+        self._running_row.setVisible(self._stopping is not None)
         for button in (self.hand_button, self.save_button):
             button.setEnabled(idle and self.model is not None)
 
-    def _ask_open(self) -> None:
+    def ask_to_open(self) -> None:
         if name := QFileDialog.getOpenFileName(
             self, "Open class averages", "", "Classes (*.mrcs *.mrc *.star);;All (*)"
         )[0]:
@@ -177,8 +169,8 @@ class InitialModelDock(Dock):
 
         layers = self._live = RunLayers(self.viewer, stack)
         self._history, self._latest = [], None
-        self.panels.setCurrentIndex(0)
-        self.jobs.start(work, done, preview)
+        self.panels.setCurrentWidget(self.panels.progress)
+        self.jobs.start(work, done, preview, needs=[stack])
         self._stopping = stopping
         self._redraw.start()
         self._enable()
@@ -226,12 +218,8 @@ class InitialModelDock(Dock):
         """Ask before replacing a model, since a dialog for folders does not."""
         if not check_folder(folder, "initial-model")["report_files"]:
             return True
-        choices = QMessageBox.StandardButton.Yes | QMessageBox.StandardButton.Cancel
-        box = QMessageBox(QMessageBox.Icon.Warning, "Save", "This folder holds a model. Replace it?", choices, self)
-        box.setDefaultButton(QMessageBox.StandardButton.Cancel)
-        choice = box.exec()
-        box.deleteLater()
-        return choice == QMessageBox.StandardButton.Yes
+        yes, cancel = QMessageBox.StandardButton.Yes, QMessageBox.StandardButton.Cancel
+        return ask_to_choose(self, "Save", "This folder holds a model. Replace it?", yes | cancel, cancel) == yes
 
     def save(self, folder: Path) -> None:
         """Write the model as it is shown, as the command would."""
@@ -241,5 +229,6 @@ class InitialModelDock(Dock):
         assert model is not None
         self.jobs.start(
             lambda _: save_model(model, folder, source, parameters, saving, files),
-            lambda _: self.jobs.say(f"Written to {folder}."),
+            lambda _: self.jobs.say(f"Saved the model in {folder.name}.", folder),
+            saving=True,
         )

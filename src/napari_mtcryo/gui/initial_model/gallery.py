@@ -14,15 +14,15 @@ _HEIGHT = 66
 class Gallery(QListWidget):
     """In a gallery that is `choosable`, a click takes a picture in or leaves it out."""
 
-    def __init__(self, choosable: bool) -> None:
-        super().__init__()
+    def __init__(self, choosable: bool, tooltip: str) -> None:
+        super().__init__(toolTip=tooltip)
         self.setViewMode(QListWidget.ViewMode.IconMode)
         self.setResizeMode(QListWidget.ResizeMode.Adjust)
         self.setMovement(QListWidget.Movement.Static)
         self.setSelectionMode(
             QListWidget.SelectionMode.MultiSelection if choosable else QListWidget.SelectionMode.NoSelection
         )
-        self.setMinimumHeight(190)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setSpacing(1)
         self._choosable = choosable
 

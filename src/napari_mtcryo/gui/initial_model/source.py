@@ -4,13 +4,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from qtpy.QtWidgets import QFormLayout, QHBoxLayout, QLabel, QLineEdit, QPushButton, QWidget
+from qtpy.QtWidgets import QLabel, QLineEdit, QPushButton
 
-from napari_mtcryo.core.classes import MOST_CLASSES, ClassAverages
+from napari_mtcryo.core import limits
+from napari_mtcryo.core.classes import ClassAverages
 from napari_mtcryo.core.errors import InputError, MissingVoxelSize
-from napari_mtcryo.gui.dock import LayerChoice, is_tomogram
 from napari_mtcryo.gui.initial_model.gallery import Gallery
+from napari_mtcryo.gui.layers import LayerChoice, is_tomogram
 from napari_mtcryo.gui.volumes import place_layer, volume_of
+from napari_mtcryo.gui.widgets import Form, column, row
 from napari_mtcryo.io.class_picture import grey
 from napari_mtcryo.io.class_stacks import ClassFile, image_names
 
@@ -24,29 +26,22 @@ def _is_stack(layer: Any) -> bool:
     if not is_tomogram(layer):
         return False
     count, height, width = layer.data.shape
-    return height == width and count <= MOST_CLASSES
+    return height == width and count <= limits.CLASSES.most
 
 
-class ClassChoice(QWidget):
+class ClassChoice(Form):
+    """The stack and its pixel size. `page` holds the gallery, and is laid out elsewhere."""
+
     def __init__(self, viewer: Any, open_button: QPushButton) -> None:
         super().__init__()
         self._viewer = viewer
-        self.stack = LayerChoice(viewer, _is_stack)
+        self.stack = LayerChoice(viewer, _is_stack, "The stack of class averages.")
         self.pixel_size = QLineEdit(toolTip="The size of a pixel in Å. Leave it empty to use the layer's own.")
-        self.gallery = Gallery(choosable=True)
-        self.gallery.setToolTip("Click a class to leave it out, or to take it in again.")
-        self.all_button, self.none_button, self._count = QPushButton("All"), QPushButton("None"), QLabel()
-        top, bottom, form = QHBoxLayout(), QHBoxLayout(), QFormLayout(self)
-        top.addWidget(self.stack, 1)
-        top.addWidget(open_button)
-        bottom.addWidget(self._count, 1)
-        bottom.addWidget(self.all_button)
-        bottom.addWidget(self.none_button)
-        form.setContentsMargins(0, 0, 0, 0)
-        form.addRow("Classes", top)
-        form.addRow("Pixel size (Å)", self.pixel_size)
-        form.addRow(self.gallery)
-        form.addRow(bottom)
+        self.gallery = Gallery(choosable=True, tooltip="Click a class to leave it out, or to take it in again.")
+        self.all_button = QPushButton("All", toolTip="Take in every class.")
+        self.none_button, self._count = QPushButton("None", toolTip="Leave out every class."), QLabel()
+        self.add(("Classes", row(self.stack, open_button)), ("Pixel size (Å)", self.pixel_size))
+        self.page = column(self.gallery, row(self._count, self.all_button, self.none_button))
         self.all_button.clicked.connect(self.gallery.selectAll)
         self.none_button.clicked.connect(self.gallery.clearSelection)
         self.gallery.itemSelectionChanged.connect(self._recount)
@@ -93,7 +88,7 @@ class ClassChoice(QWidget):
             volume = volume_of(layer, None if typed is None else typed / 10)
         except MissingVoxelSize:
             raise MissingVoxelSize(
-                "These classes do not state their pixel size. Fill it in, then press Start."
+                "These classes do not state their pixel size. Fill it in, then press Build."
             ) from None
         opened: ClassFile | None = layer.metadata.get(CLASS_FILE)
         shares = opened.content.shares if opened and isinstance(opened.content, ClassAverages) else None

@@ -10,6 +10,7 @@ from psygnal import Signal
 
 from napari_mtcryo.core.history import History
 from napari_mtcryo.core.lines import Lines
+from napari_mtcryo.gui.layers import RECORD
 from napari_mtcryo.gui.lines.colours import GREY, colours_for
 from napari_mtcryo.gui.lines.index import SegmentIndex
 from napari_mtcryo.io.record import run_record
@@ -62,12 +63,22 @@ class Document:
     @property
     def unsaved(self) -> bool:
         """Whether a person has worked on the lines, and they differ from what was last read or saved."""
-        return self._touched and self.lines is not self._saved
+        return (self._touched or self.edited) and self.lines is not self._saved
+
+    @property
+    def in_file(self) -> bool:
+        """Whether `path` holds the lines as they are now."""
+        return self.path is not None and self.lines is self._saved
+
+    @property
+    def traced_in(self) -> dict[str, Any]:
+        """What the lines remember of their tomogram: its name, shape, voxel size and origin, or nothing."""
+        return self.lines.metadata.get("tomogram", {})
 
     @property
     def record(self) -> dict[str, Any]:
         """The run record to save with the lines: that of the program that made them, or one that names their file."""
-        earlier = self.layer.metadata.get("mtcryo_record") if self.layer is not None else None
+        earlier = self.layer.metadata.get(RECORD) if self.layer is not None else None
         return {**(earlier or run_record("napari", [self.path] if self.path else [])), "edited": self.edited}
 
     def edit(self, lines: Lines, name: str, select: Iterable[int] | None = None) -> None:
@@ -86,7 +97,7 @@ class Document:
             self.history.push(_State(lines), name)
         else:
             self.history.amend(_State(lines))
-            self._saved = lines if self._saved is before.lines else self._saved
+            self._touched = False
         self._moved_from(before)
 
     def undo(self) -> None:

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from qtpy.QtCore import QTimer
 
 from napari_mtcryo.core.lines import Lines
-from napari_mtcryo.gui.dock import unwrapped
+from napari_mtcryo.gui.layers import DOCUMENT, unwrapped
 from napari_mtcryo.gui.lines.document import Document
 from napari_mtcryo.gui.lines.drawing import Drawing, draw
 from napari_mtcryo.gui.lines.scene import LAYER_PLACEMENT, UNIT_NM, Scene
+from napari_mtcryo.gui.theme import Backdrop
 
-_DOCUMENT = "mtcryo_document"
 _WIDTH_PX = 2.0
 _REST_MS = 150
 _QUICK_SEGMENTS = 30_000
@@ -32,20 +32,23 @@ def lines_layer_data(lines: Lines, name: str, path: Path | str | None = None) ->
     document = Document(lines, path)
     data, colours = _arrays(draw(document, None, 5.0), _corners(document), 0)
     options = {"edge_color": colours if len(data) else "red", "edge_width": 0.5, "vector_style": "line", "opacity": 1.0}
-    return data, {"name": name, "metadata": {_DOCUMENT: document}, **options, **LAYER_PLACEMENT}, "vectors"
+    return data, {"name": name, "metadata": {DOCUMENT: document}, **options, **LAYER_PLACEMENT}, "vectors"
 
 
-def show_lines(viewer: Any, lines: Lines, name: str, path: Path | str | None = None) -> Document:
-    """Add a layer of lines, and return its document. The layer is `document.layer`."""
+def show_lines(
+    viewer: Any, lines: Lines, name: str, path: Path | str | None = None, metadata: dict[str, Any] | None = None
+) -> Document:
+    """Add a layer of lines, with any more metadata, and return its document. The layer is `document.layer`."""
     watch(viewer)
     data, options, _ = lines_layer_data(lines, name, path)
+    options["metadata"] |= metadata or {}
     unwrapped(viewer).add_vectors(data, **options)
-    return options["metadata"][_DOCUMENT]
+    return options["metadata"][DOCUMENT]
 
 
 def document_of(layer: Any) -> Document | None:
     """Return the document behind a layer, or `None` if it is not a layer of lines."""
-    return None if layer is None else layer.metadata.get(_DOCUMENT)
+    return None if layer is None else layer.metadata.get(DOCUMENT)
 
 
 def watch(viewer: Any) -> None:
@@ -60,7 +63,7 @@ def watch(viewer: Any) -> None:
         if (document := document_of(layer)) is None:
             return
         if document.layer is not None and document.layer is not layer:  # napari duplicated the layer
-            document = layer.metadata[_DOCUMENT] = Document(document.lines)
+            document = layer.metadata[DOCUMENT] = Document(document.lines)
         document.layer = layer
         views[layer] = LinesView(viewer, document)
 
@@ -111,10 +114,12 @@ class LinesView:
         for emitter, callback in self._connections:
             emitter.connect(callback)
         document.looks_changed.connect(self._looks_changed)
+        self._backdrop = Backdrop(viewer, self._later.start)
         self.redraw()
 
     def close(self) -> None:
         self._later.stop()
+        self._backdrop.close()
         self._document.looks_changed.disconnect(self._looks_changed)
         for emitter, callback in self._connections:
             emitter.disconnect(callback)
@@ -133,6 +138,7 @@ class LinesView:
             needed, room = len(drawing.colours) + len(corners), len(layer.data)
             fits = needed <= room <= 2 * needed + 500 and np.array_equal(layer.data[: len(corners), 0], corners)
             data, colours = _arrays(drawing, corners, room if fits else needed + min(needed // 4, 3000))
+            colours = self._backdrop.legible(colours) if self._backdrop.light else colours
             if fits and len(corners):  # Writing in place spares napari a new extent, table and colour check.
                 layer.data[:], layer.edge_color[:] = data, colours
             else:

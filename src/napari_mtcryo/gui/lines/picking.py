@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_mtcryo.gui.dock import unwrapped
+from napari_mtcryo.gui.layers import unwrapped
 from napari_mtcryo.gui.lines.document import Document
 from napari_mtcryo.gui.lines.drawing import clipped
 from napari_mtcryo.gui.lines.index import Slab

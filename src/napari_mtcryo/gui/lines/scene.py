@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from napari_mtcryo.gui.dock import unwrapped
+from napari_mtcryo.gui.layers import unwrapped
 from napari_mtcryo.gui.lines.index import Slab
 
 UNIT_NM = 10.0
 """Layers of lines and points count in this unit. napari's sliders step by the finest scale of any layer, and
 that has to stay the tomogram's."""
 
-LAYER_PLACEMENT: dict[str, Any] = {"scale": (UNIT_NM,) * 3, "units": ("nm",) * 3}
+LAYER_PLACEMENT: dict[str, Any] = {"scale": (UNIT_NM,) * 3, "units": ("nm",) * 3, "axis_labels": tuple("zyx")}
 """Arguments for a layer whose data are `position_nm / UNIT_NM`."""
 
 SLICE_REACH_NM = 12.0

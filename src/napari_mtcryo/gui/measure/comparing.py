@@ -9,12 +9,14 @@ from qtpy.QtWidgets import QListWidget, QListWidgetItem
 from napari_mtcryo.analysis import CompareParameters
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.progress import Progress
-from napari_mtcryo.gui.dock import Dock, LayerChoice, folded
+from napari_mtcryo.gui.dock import Dock
 from napari_mtcryo.gui.form import ParameterForm
+from napari_mtcryo.gui.layers import LayerChoice, is_lines, on_layers_changed
 from napari_mtcryo.gui.lines import show_lines
 from napari_mtcryo.gui.measure.overlays import paint
 from napari_mtcryo.gui.measure.results import Results
-from napari_mtcryo.gui.measure.tab import Tab, files_of, is_tracing, source_of
+from napari_mtcryo.gui.measure.tab import Tab, files_of, source_of
+from napari_mtcryo.gui.widgets import options_fold, row
 
 MATCHED, MISSED, FALSE = (0.55, 0.62, 0.55), (0.2, 0.7, 1.0), (1.0, 0.35, 0.1)
 _TICKED, _UNTICKED = Qt.CheckState.Checked, Qt.CheckState.Unchecked
@@ -27,8 +29,8 @@ class References(QListWidget):
         super().__init__(maximumHeight=80, toolTip="Tick the references. Several are merged into their consensus.")
         self._all, self._lines = viewer.layers, lines
         self._layers: list[Any] = []
-        for event in (self._all.events.inserted, self._all.events.removed, self._all.events.renamed):
-            event.connect(self._refresh)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        on_layers_changed(self._all, self._refresh)
         lines.changed.connect(self._refresh)
         self._refresh()
 
@@ -37,7 +39,7 @@ class References(QListWidget):
         return [layer for k, layer in enumerate(self._layers) if self.item(k).checkState() == _TICKED]
 
     def _refresh(self, event: Any = None) -> None:
-        layers = [layer for layer in self._all if is_tracing(layer) and layer is not self._lines.layer]
+        layers = [layer for layer in self._all if is_lines(layer) and layer is not self._lines.layer]
         ticked, self._layers = layers if len(layers) == 1 else self.ticked, layers
         self.clear()
         for layer in layers:
@@ -58,11 +60,11 @@ class ComparingTab(Tab):
         super().__init__(dock, lines, results)
         self.references = References(self.viewer, lines)
         self.options = ParameterForm(CompareParameters)
-        self.compare_button = dock.button("Compare", "Judge the lines by the ticked references.", self._compare)
+        self.main_button = dock.make_main_button("Compare", "Judge the lines by the ticked references.", self._compare)
         self.consensus_button = dock.button("Consensus", "Merge the lines and the ticked layers.", self._merge)
-        self.form.addRow("References", self.references)
-        self.form.addRow(folded("Options", self.options))
-        self.add_buttons(self.compare_button, self.consensus_button)
+        self.add(
+            ("References", self.references), row(self.main_button, self.consensus_button), options_fold(self.options)
+        )
 
     def _chosen(self) -> tuple[list[Any], list[Any], list[str]]:
         """Return the chosen layer and then the ticked ones, their sources and their names."""
@@ -94,10 +96,10 @@ class ComparingTab(Tab):
             self.show_whole()
             self.jobs.say("Missed stretches are blue, and false ones orange.")
 
-        self.jobs.start(work, done)
+        self.jobs.start(work, done, needs=layers)
 
     def _merge(self) -> None:
-        (_, sources, names), parameters = self._chosen(), self.options.value()
+        (layers, sources, names), parameters = self._chosen(), self.options.value()
 
         def work(progress: Progress) -> Any:
             from napari_mtcryo.workflows.compare import agree
@@ -114,4 +116,4 @@ class ComparingTab(Tab):
             self.results.show_chapters([agreed.chapter], save)
             self.jobs.say("Lines that one person traced are blue, and those that all traced are red.")
 
-        self.jobs.start(work, done)
+        self.jobs.start(work, done, needs=layers)

@@ -13,13 +13,15 @@ from napari_mtcryo.analysis import MeasureParameters
 from napari_mtcryo.core.headings import heading
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.progress import Progress
-from napari_mtcryo.gui.dock import Dock, LayerChoice, folded
-from napari_mtcryo.gui.form import ParameterForm
+from napari_mtcryo.gui.dock import Dock
+from napari_mtcryo.gui.form import ParameterForm, help_for
+from napari_mtcryo.gui.layers import LayerChoice
 from napari_mtcryo.gui.lines import Click, on_click
 from napari_mtcryo.gui.lines.colours import GREY
 from napari_mtcryo.gui.measure.colour_key import ColourKey
-from napari_mtcryo.gui.measure.results import Results, Source, narrow_choice, plain_label
+from napari_mtcryo.gui.measure.results import Results, Source
 from napari_mtcryo.gui.measure.tab import Tab, files_of, source_of
+from napari_mtcryo.gui.widgets import Choice, options_fold, plain_label, row
 
 if TYPE_CHECKING:
     from napari_mtcryo.analysis import Measurements
@@ -55,32 +57,36 @@ class MeasuringTab(Tab):
         super().__init__(dock, lines, results)
         self.measurements: Measurements | None = None
         self._stop_clicks: Callable[[], None] = lambda: None
-        self.centrosome = QCheckBox("Fit centrosomes", toolTip=MeasureParameters.model_fields["centrosome"].description)
+        self.centrosome = QCheckBox("Fit centrosomes", toolTip=help_for(MeasureParameters, "centrosome"))
         self.centre_button = self._click_button("Click a centre", "Fit the centrosome round a point.", CENTRES)
         self.poles_button = self._click_button("Click poles", "Mark the spindle's two poles.", POLES)
         self.clear_button = dock.button("Clear", "Forget the points that were clicked.", self._clear)
-        self.measure_button = dock.button("Measure", "Measure the lines.", self._start)
+        self.main_button = dock.make_main_button("Measure", "Measure the lines.", self._start)
         self.options = ParameterForm(MeasureParameters, leave_out=["centrosome"])
-        self.colour = narrow_choice("Colour the lines by a measure, from blue (low) to red (high).")
+        self.colour = Choice("Colour the lines by a measure, from blue (low) to red (high).")
         self.growth = QSpinBox(minimum=-20_000, maximum=20_000, singleStep=100, suffix=" nm")
-        self.growth.setToolTip("Add this to each semi-axis of the ellipsoid that is shown.")
+        self.growth.setToolTip("Add this many nm to each semi-axis of the ellipsoid that is shown.")
         self.key, self.counts = ColourKey(), plain_label()
-        self.form.addRow(self.centrosome)
-        self.add_buttons(self.centre_button, self.poles_button, self.clear_button)
-        self.form.addRow(folded("Options", self.options))
-        self.form.addRow(self.measure_button)
-        self.form.addRow("Colour by", self.colour)
-        self.form.addRow(self.key)
-        self.form.addRow("Grow ellipsoid", self.growth)
-        self.form.addRow(self.counts)
-        for widget in (self.colour, self.key, self.growth, self.counts):
-            self.form.setRowVisible(widget, False)
+        self.add(
+            row(self.main_button, self.centrosome),
+            row(self.centre_button, self.poles_button, self.clear_button),
+            options_fold(self.options),
+            ("Colour by", self.colour),
+            self.key,
+            ("Grow ellipsoid", self.growth),
+            self.counts,
+        )
+        self.show_rows(False, self.colour, self.key, self.growth, self.counts)
+        dock.seen_changed.connect(self._stop_listening)
         self.colour.activated.connect(self._recolour)
         self.growth.valueChanged.connect(self._grow)
 
     def hideEvent(self, event: Any) -> None:
-        self._listen(None)
+        self._stop_listening()
         super().hideEvent(event)
+
+    def _stop_listening(self) -> None:
+        self._listen(None)
 
     def _click_button(self, text: str, tooltip: str, role: str) -> QPushButton:
         button = self.dock.button(text, tooltip, lambda: self._listen(role if button.isChecked() else None))
@@ -120,6 +126,7 @@ class MeasuringTab(Tab):
         self.jobs.start(
             lambda progress: analysis.measure(source.lines, parameters, **places, progress=progress),
             lambda result: self._show(result, layer, source),
+            needs=[layer],
         )
 
     def _show(self, result: "Measurements", layer: Any, source: Source) -> None:
@@ -140,23 +147,22 @@ class MeasuringTab(Tab):
         for column in result.tables["line_measures"]:
             self.colour.addItem(heading(column), column)
         self.colour.setCurrentText(chosen)
-        self.form.setRowVisible(self.key, False)
+        self.show_rows(False, self.key)
         if self.colour.currentIndex() > 0:
             self._recolour()
-        self.form.setRowVisible(self.colour, True)
-        for widget in (self.growth, self.counts):
-            self.form.setRowVisible(widget, bool(result.centrosomes))
+        self.show_rows(True, self.colour)
+        self.show_rows(bool(result.centrosomes), self.growth, self.counts)
         self.overlays.remove(layer, "ellipsoid", "minus ends")
         if result.centrosomes:
             ends = np.concatenate([centrosome.minus_ends_nm for centrosome in result.centrosomes])
-            self.overlays.points(layer, "minus ends", ends, 30, "white")
+            self.overlays.points(layer, "minus ends", ends, 30, "#ff9500")
             self.growth.setSingleStep(max(round(result.parameters.shell_nm), 1))
             self.growth.setValue(0)
             self._grow()
         self.show_whole()
 
     def _grow(self) -> None:
-        if self.measurements and self.measurements.centrosomes:
+        if self.measurements and self.measurements.centrosomes and self._layer in self.viewer.layers:
             self.overlays.ellipsoids(self._layer, self.measurements.centrosomes, self.growth.value())
             self.counts.setText(_counts_text(self.measurements, self.growth.value()))
 
@@ -166,7 +172,7 @@ class MeasuringTab(Tab):
             self.measurements.tables["line_measures"].set_index("line", drop=False),
             self.colour.currentData(),
         )
-        self.form.setRowVisible(self.key, column != "line")
+        self.show_rows(column != "line", self.key)
         if column == "line":
             self._source.document.colour_by(None)
             return

@@ -9,9 +9,8 @@ from scipy.spatial import ConvexHull
 
 from napari_mtcryo.analysis.ellipsoid import sphere_points
 from napari_mtcryo.core.lines import Lines
+from napari_mtcryo.gui.layers import DERIVED
 from napari_mtcryo.gui.lines import LAYER_PLACEMENT, UNIT_NM, document_of, lines_layer_data
-
-DERIVED = "mtcryo_derived"
 
 
 class Overlays:

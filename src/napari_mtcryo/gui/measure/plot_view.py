@@ -10,8 +10,7 @@ from qtpy.QtGui import QColor
 import pyqtgraph as pg  # isort: skip  (after qtpy, so that both use the same binding)
 
 from napari_mtcryo.core.findings import SERIES_COLOURS, Plot
-
-_TEXT = "#a0a6ad"  # legible on napari's dark and light themes
+from napari_mtcryo.gui.theme import Themed, ink_axes
 
 
 class _PickingBox(pg.ViewBox):
@@ -31,41 +30,50 @@ class _PickingBox(pg.ViewBox):
         self.clicked.emit()
 
 
-class PlotView(pg.PlotWidget):
+class PlotView(pg.PlotWidget, Themed):
     picked = Signal(float, float)
     dropped = Signal()
 
     def __init__(self) -> None:
         box = _PickingBox(enableMouse=False, enableMenu=False)
-        super().__init__(viewBox=box, background=None, enableMenu=False)
-        self.setFixedHeight(250)
+        super().__init__(viewBox=box, enableMenu=False)
+        self.setFixedHeight(230)
+        self.setToolTip("Where the plot counts lines, drag across it to select those in that range.")
+        self._plot: Plot | None = None
+        self._ink = "#808890"
         self.hideButtons()
-        self._legend = self.addLegend(offset=(-2, 2), labelTextColor=_TEXT, verSpacing=-6)
-        self._range = pg.LinearRegionItem(movable=False, brush=(255, 255, 0, 45), pen=(255, 255, 0, 160))
+        self._legend = self.addLegend(offset=(-2, 2), verSpacing=-6)
+        self._range = pg.LinearRegionItem(movable=False, brush=(230, 190, 0, 60), pen=(200, 160, 0, 200))
         self._can_pick = False
-        for side in ("left", "bottom"):
-            self.getAxis(side).enableAutoSIPrefix(False)
-            self.getAxis(side).setTextPen(_TEXT)
         box.dragged.connect(self._dragged)
         box.clicked.connect(self._clicked)
 
+    def restyle(self, ink: str, paper: str) -> None:
+        self.setBackground(paper)
+        self._ink = ink
+        ink_axes(self, ink)
+        self._legend.setLabelTextColor(ink)
+        if self._plot:
+            self.show_plot(self._plot)
+
     def show_plot(self, plot: Plot) -> None:
+        self._plot, on_dark = plot, QColor(self._ink).lightness() > 127
         self.plotItem.clear()
         self._can_pick = plot.spans is not None
         for (name, values), colour in zip(plot.series.items(), SERIES_COLOURS):
-            pen, shade = pg.mkPen(QColor(colour).lighter(125), width=2), pg.mkBrush(colour + "30")
+            pen, shade = pg.mkPen(QColor(colour).lighter(125 if on_dark else 90), width=2), pg.mkBrush(colour + "30")
             x, y = plot.x, np.asarray(values, float)
             if plot.is_histogram:
                 x, y = np.repeat(x, 2)[1:-1], np.repeat(y, 2)
             fill = {"fillLevel": 0, "brush": shade} if plot.is_histogram and np.isfinite(y).all() else {}
             self.plotItem.plot(x, y, pen=pen, name=name, connect="finite", antialias=True, **fill)
-        dashes = pg.mkPen(_TEXT, style=Qt.PenStyle.DashLine)
+        dashes = pg.mkPen(self._ink, style=Qt.PenStyle.DashLine)
         for (name, at), edge in zip(plot.marks.items(), cycle((1, 0))):  # labels of close marks face away
-            label = {"position": 0.5, "color": _TEXT, "rotateAxis": (1, 0), "anchors": [(0.5, edge)] * 2}
+            label = {"position": 0.5, "color": self._ink, "rotateAxis": (1, 0), "anchors": [(0.5, edge)] * 2}
             self.addItem(pg.InfiniteLine(at, pen=dashes, label=name, labelOpts=label))
         self._legend.setVisible(len(plot.series) > 1)
         for side, text in (("bottom", plot.x_label), ("left", plot.y_label)):
-            self.setLabel(side, text, color=_TEXT)
+            self.setLabel(side, text, color=self._ink)
             self.getAxis(side).resizeEvent()  # only this centres a new label
         top = max(np.nan_to_num(values).max() for values in plot.series.values())
         room = 1.1 + 0.15 * len(plot.series) * (len(plot.series) > 1)  # for the legend

@@ -4,17 +4,19 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from qtpy.QtCore import Qt, QUrl
+from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
-from qtpy.QtWidgets import QComboBox, QFileDialog, QHBoxLayout, QLabel, QSizePolicy, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QFileDialog, QWidget
 
 from napari_mtcryo.core.findings import Chapter, Plot
 from napari_mtcryo.core.headings import counted
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.progress import Progress
+from napari_mtcryo.gui.actions import SAVE
 from napari_mtcryo.gui.dock import Dock
 from napari_mtcryo.gui.lines import Document
 from napari_mtcryo.gui.measure.plot_view import PlotView
+from napari_mtcryo.gui.widgets import Choice, column, plain_label, row
 from napari_mtcryo.io.files import replacing
 from napari_mtcryo.io.plots import plot_svg
 
@@ -29,19 +31,6 @@ class Source(NamedTuple):
     lines: Lines
 
 
-def narrow_choice(tooltip: str) -> QComboBox:
-    """Return a choice whose longest entry does not widen the dock."""
-    policy = QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
-    return QComboBox(toolTip=tooltip, sizeAdjustPolicy=policy, minimumContentsLength=12, maxVisibleItems=30)
-
-
-def plain_label(text: str = "") -> QLabel:
-    label = QLabel(text, wordWrap=True, textFormat=Qt.TextFormat.PlainText)
-    label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-    label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Minimum)
-    return label
-
-
 class Results(QWidget):
     def __init__(self, dock: Dock) -> None:
         super().__init__(visible=False)
@@ -49,19 +38,13 @@ class Results(QWidget):
         self._chapters: Sequence[Chapter] = ()
         self._plots: list[Plot] = []
         self._source: Source | None = None
-        self.stale = plain_label("The lines have changed since. These results are of the earlier ones.")
-        self.choice = narrow_choice("Drag across a plot to select the lines in that range.")
+        self.stale = plain_label("The lines have changed since. These results are of the earlier ones.", "warning")
+        self.choice = Choice("Which plot is shown.")
         self.view, self.caption, self.statements = PlotView(), plain_label(), plain_label()
-        self.report_button = dock.button("Save report…", "Write the report, tables and plots.", self._save_report)
+        self.report_button = dock.button("Save report…", "Write the report, tables and plots.", self._save_report, SAVE)
         self.plot_button = dock.button("Save plot…", "Write this plot as SVG.", self._save_plot)
-        buttons, layout = QHBoxLayout(), QVBoxLayout(self)
-        buttons.addWidget(self.report_button)
-        buttons.addWidget(self.plot_button)
-        layout.setContentsMargins(0, 0, 0, 0)
-        for widget in (self.stale, self.choice, self.view, self.caption):
-            layout.addWidget(widget)
-        layout.addLayout(buttons)
-        layout.addWidget(self.statements)
+        buttons = row(self.report_button, self.plot_button)
+        column(self.stale, self.choice, self.view, buttons, self.caption, self.statements, into=self)
         self.choice.currentIndexChanged.connect(self._show_plot)
         self.view.picked.connect(self._pick)
         self.view.dropped.connect(lambda: self._select([]))
@@ -85,6 +68,7 @@ class Results(QWidget):
             widget.setVisible(bool(self._plots))
         self._show_statements()
         self._check_source()
+        self.report_button.setEnabled(True)
         self.show()
 
     def _show_statements(self) -> None:
@@ -114,14 +98,14 @@ class Results(QWidget):
     def _save_report(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self, "Folder for the report"):
             save = self._save
-            self._dock.jobs.start(lambda progress: save(Path(folder), progress), self._open_report)
+            self._dock.jobs.start(lambda progress: save(Path(folder), progress), self._open_report, saving=True)
 
     def _open_report(self, path: Path) -> None:
-        self._dock.jobs.say(f"Saved {path}")
+        self._dock.jobs.say(f"Saved the report in {path.parent.name}.", path)
         QDesktopServices.openUrl(QUrl.fromLocalFile(str(path.resolve())))
 
     def _save_plot(self) -> None:
         if name := QFileDialog.getSaveFileName(self, "Save the plot", f"{self.plot.name}.svg", "SVG (*.svg)")[0]:
             with replacing(Path(name)) as temporary:
                 temporary.write_bytes(plot_svg(self.plot))
-            self._dock.jobs.say(f"Saved {name}")
+            self._dock.jobs.say(f"Saved the plot as {Path(name).name}.", name)

@@ -2,10 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QComboBox, QLabel, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QWidget
 
+from napari_mtcryo.gui.actions import UNDO, ActionButton
 from napari_mtcryo.gui.stitch.overlay import Mark
+from napari_mtcryo.gui.widgets import Choice, column, plain_label
 from napari_mtcryo.stitching import End
 from napari_mtcryo.stitching.picture import Stubs, stubs
 
@@ -18,24 +19,19 @@ class AligningPanel(QWidget):
         super().__init__()
         self._dock, self._session, self._number = dock, dock.session, 0
         self._first: End | None = None
-        self.about = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
-        self.view = QComboBox(toolTip="Show the faces side by side, or under one of the alignments that were found.")
-        self.view.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.about = plain_label()
+        self.view = Choice("Show the faces side by side, or under one of the alignments that were found.")
         self.use_button = dock.button("Use this alignment", "Trust the alignment that is shown.", self._use)
-        self.undo_button = dock.button("Undo", "Take back the last decision. Key: Ctrl+Z", self._session.undo)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        for widget in (self.about, self.view, self.use_button, self.undo_button):
-            layout.addWidget(widget)
+        self.undo_button = ActionButton(UNDO, dock.run)
+        column(self.about, self.view, self.use_button, self.undo_button, into=self)
         self._session.changed.connect(self._enable_undo)
-        self.view.activated.connect(lambda: dock.draw(fly=True))
+        self.view.activated.connect(lambda: dock.interfaces.draw(fly=True))
 
     def _enable_undo(self) -> None:
         self.undo_button.setEnabled(self._session.history.can_undo)
 
     def offer(self, number: int) -> None:
-        assert self._session.result
-        interface = self._session.result.interfaces[number]
+        interface = self._session.solved.interfaces[number]
         self._number, self._first = number, None
         doubt = f"Not trusted, because {interface.verdict.doubt}. " if interface.verdict.doubt else ""
         self.about.setText(
@@ -51,15 +47,14 @@ class AligningPanel(QWidget):
             )
 
     def stubs(self) -> Stubs:
-        result, rank = self._session.result, self.view.currentIndex() - 1
-        assert result
+        result, rank = self._session.solved, self.view.currentIndex() - 1
         self.use_button.setEnabled(rank >= 0)
         view = result.interfaces[self._number].verdict.alignments[rank] if rank >= 0 else None
         return stubs(result, self._number, view, apart=True)
 
     def clicked(self, end: End) -> None:
-        result, overlay, first = self._session.result, self._dock.overlay, self._first
-        assert result and overlay.stubs
+        result, overlay, first = self._session.solved, self._dock.overlay, self._first
+        assert overlay.stubs
         self._first = end if first is None or first.section == end.section else None
         if self._first:
             overlay.mark([Mark(overlay.stubs.path(end)[0], end=end)])  # type: ignore[index]
@@ -67,5 +62,4 @@ class AligningPanel(QWidget):
             self._session.decide(result.decision("landmark", first, end))
 
     def _use(self) -> None:
-        assert self._session.result
-        self._session.decide(self._session.result.choice(self._number, self.view.currentIndex() - 1))
+        self._session.decide(self._session.solved.choice(self._number, self.view.currentIndex() - 1))

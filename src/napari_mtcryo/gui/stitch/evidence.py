@@ -8,8 +8,9 @@ from qtpy.QtCore import Qt
 
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.editing.views import mean_of_known, sample
-from napari_mtcryo.gui.edit.picture import Picture
+from napari_mtcryo.gui.picture import Picture
 from napari_mtcryo.gui.stitch.overlay import Mark
+from napari_mtcryo.gui.widgets import tip
 from napari_mtcryo.stitching import Stitching
 from napari_mtcryo.stitching.picture import face_grid
 
@@ -28,7 +29,8 @@ class FacePicture(Picture):
         self._top = top
         self._shown: tuple[Stitching, int, Volume, Sequence[Mark]] | None = None
         self._rings = self.overlay(pg.ScatterPlotItem(size=34, pxMode=False, brush=None))
-        self.setFixedHeight(160)
+        self.setFixedHeight(150)
+        self.setToolTip("The tomogram just inside this face, 360 nm wide, with the end and its candidates ringed.")
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.hide()
 
@@ -55,12 +57,14 @@ class BeliefPlot(pg.PlotWidget):
 
     def __init__(self) -> None:
         super().__init__(enableMenu=False)
-        self.setFixedHeight(90)
+        self.setFixedHeight(70)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setToolTip(" ".join(str(self.__doc__).split()))
+        self.setToolTip(tip(str(self.__doc__)))
+        self.setLabel("left", "Belief")
+        self.hideAxis("bottom")
         self.setMouseEnabled(False, False)
         self.hideButtons()
-        self.setYRange(0, 1)
+        self.setYRange(0, 1, padding=0.15)
         self.getAxis("left").setTicks([[(0, "0"), (1, "1")]])
         self.curves = [self.plot(pen=pg.mkPen(colour, width=1)) for colour in CANDIDATE_COLOURS]
         self.hide()

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QLabel, QPushButton, QVBoxLayout, QWidget
+from qtpy.QtCore import Signal
+from qtpy.QtWidgets import QFrame, QPushButton
 
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.headings import counted
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.gui.lines import document_of
+from napari_mtcryo.gui.widgets import column, plain_label
 from napari_mtcryo.workflows.stitch import Stored
 
 
@@ -21,19 +22,19 @@ class Offer(NamedTuple):
     """Those that show the network already."""
 
 
-class OfferPanel(QWidget):
+class OfferPanel(QFrame):
     """Says what a stored result holds, while its layers are open. It notices a network that is opened by itself."""
+
+    changed = Signal()
 
     def __init__(self, viewer: Any, button: QPushButton) -> None:
         super().__init__(visible=False)
-        self._layers, self._button = viewer.layers, button
+        self._layers = viewer.layers
         self.current: Offer | None = None
-        self.about = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
-        button.setStyleSheet("font-weight: bold; padding: 8px")
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.about)
-        layout.addWidget(button)
+        self.about = plain_label()
+        self.setProperty("role", "card")
+        button.setProperty("role", "main")
+        column(self.about, button, into=self)
         self._layers.events.inserted.connect(self._inserted)
         self._layers.events.removed.connect(self._removed)
 
@@ -53,14 +54,16 @@ class OfferPanel(QWidget):
         waiting = [counted(doubtful, "link")] * bool(doubtful)
         waiting += [counted(untrusted, "untrusted interface")] * bool(untrusted)
         held = f"{offer.stored.output.name} joins {len(offer.stored.sections)} sections by {counted(links, 'link')}."
-        self.about.setText(held if waiting else f"{held} None is in doubt.")
-        self._button.setText(f"Review {' and '.join(waiting) or 'the links'}")
+        self.about.setText(f"{held} In doubt: {' and '.join(waiting)}." if waiting else f"{held} None is in doubt.")
         self.current = offer
         self.show()
+        self.changed.emit()
 
     def withdraw(self) -> None:
-        self.current = None
-        self.hide()
+        if self.current:
+            self.current = None
+            self.hide()
+            self.changed.emit()
 
     def _inserted(self, event: Any) -> None:
         self.notice(event.value)

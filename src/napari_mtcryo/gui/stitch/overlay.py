@@ -3,7 +3,7 @@
 On a slice everything is flattened onto one plane, so that both sides show at once.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +11,11 @@ from matplotlib.colors import to_rgba_array
 from numpy.typing import NDArray
 from qtpy.QtCore import QTimer
 
+from napari_mtcryo.gui.layers import DERIVED
 from napari_mtcryo.gui.lines import LAYER_PLACEMENT, UNIT_NM, Click
 from napari_mtcryo.gui.lines.picking import REACH_PX
 from napari_mtcryo.gui.lines.scene import nm_per_unit
+from napari_mtcryo.gui.theme import Backdrop
 from napari_mtcryo.stitching import End, Stitching
 from napari_mtcryo.stitching.picture import Stubs, residual_arrows
 
@@ -39,8 +41,8 @@ def _segments(paths_nm: Floats) -> Floats:
 
 
 class Overlay:
-    def __init__(self, viewer: Any, keys: Mapping[str, Callable[[], None]]) -> None:
-        self._viewer, self._keys = viewer, keys
+    def __init__(self, viewer: Any) -> None:
+        self._viewer, self._backdrop = viewer, Backdrop(viewer, self._redraw)
         self.layers: dict[str, Any] = {}
         self.stubs: Stubs | None = None
         self._drawn: dict[str, tuple[Floats, Any]] = {}
@@ -73,7 +75,8 @@ class Overlay:
         if registered:
             links, tips = result.links[k], result.frame.tips_nm
             doubt = np.clip((1 - links.probability) / 0.25, 0, 1)[:, None] ** 0.5
-            colours = np.where(links.decided[:, None], _DECIDED, _SURE + doubt * (_UNSURE - _SURE))
+            sure = self._backdrop.legible(_SURE)
+            colours = np.where(links.decided[:, None], _DECIDED, sure + doubt * (_UNSURE - sure))
             self._vectors("links", np.stack([tips[k][links.lower], tips[k + 1][links.upper]], axis=1), colours)
         else:
             pairs = result.rulings.landmarks.get(k, [])
@@ -130,15 +133,19 @@ class Overlay:
 
     def hide(self) -> None:
         """Take the layers away, and show again those that they hid."""
-        for layer in self.layers.values():
-            self._remove(layer)
+        self.stubs = None
+        with self._viewer.layers.batched_update():
+            for layer in self.layers.values():
+                self._remove(layer)
         for layer in self._hidden:
             layer.visible = True
-        self.layers, self._drawn, self._hidden, self.stubs = {}, {}, [], None
+        self.layers, self._drawn, self._hidden = {}, {}, []
 
     def close(self) -> None:
         self._viewer.dims.events.ndisplay.disconnect(self._redraw)
         self._viewer.scene.camera.events.zoom.disconnect(self._zoom_changed)
+        self._backdrop.close()
+        self._zoomed.stop()
         self.hide()
 
     def _remove(self, layer: Any) -> None:
@@ -161,10 +168,9 @@ class Overlay:
         data[:, 1] -= data[:, 0]
         if not there:
             look = {"vector_style": "arrow" if name == "residuals" else "line", "opacity": _OPACITY.get(name, 1.0)}
-            layer = self._viewer.add_vectors(
-                data[:1], name=f"stitch {name}", edge_width=self._width(name), **look, **LAYER_PLACEMENT
-            )
-            self._adopt(name, layer)._max_vectors_thumbnail = 48  # napari paints the thumbnail in Python
+            look |= {"edge_width": self._width(name), "metadata": {DERIVED: True}, **LAYER_PLACEMENT}
+            self.layers[name] = self._viewer.add_vectors(data[:1], name=f"stitch {name}", **look)
+            self.layers[name]._max_vectors_thumbnail = 48  # napari paints the thumbnail in Python
         layer = self.layers[name]
         if fits:
             layer.data[:] = data
@@ -172,7 +178,7 @@ class Overlay:
             with layer.events.set_data.blocker():
                 layer.data = data
             layer.editable = False
-        layer.edge_color[:count], layer.edge_color[count:] = colours, 0
+        layer.edge_color[:count], layer.edge_color[count:] = self._backdrop.legible(colours), 0
         if not layer.visible:
             layer.visible = True
         layer.refresh(thumbnail=False, extent=False)
@@ -188,12 +194,6 @@ class Overlay:
 
     def _zoom_changed(self, event: Any) -> None:
         self._zoomed.start()
-
-    def _adopt(self, name: str, layer: Any) -> Any:
-        self.layers[name] = layer
-        for key, action in self._keys.items():
-            layer.bind_key(key, lambda _, action=action: action(), overwrite=True)
-        return layer
 
     def _redraw(self, event: Any = None) -> None:
         if self.active:

@@ -3,15 +3,18 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QColor
-from qtpy.QtWidgets import QComboBox, QHBoxLayout, QLabel, QListWidget, QListWidgetItem, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QListWidget, QListWidgetItem, QWidget
 
 from napari_mtcryo import stitching, tracing
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.editing.absorbing import absorb
+from napari_mtcryo.gui.actions import REDO, UNDO, ActionButton, button_grid
+from napari_mtcryo.gui.stitch.actions import ACCEPT, NO_PARTNER, SKIP, TRACE
 from napari_mtcryo.gui.stitch.evidence import CANDIDATE_COLOURS, BeliefPlot, FacePicture
 from napari_mtcryo.gui.stitch.overlay import Mark
+from napari_mtcryo.gui.widgets import Choice, column, plain_label, row
 from napari_mtcryo.stitching import End, Question, Stitching
 from napari_mtcryo.stitching.review import Candidate
 
@@ -32,44 +35,30 @@ class ReviewPanel(QWidget):
         """The interface and the end under review."""
         self._skipped: set[End] = set()
 
-        self.kind = QComboBox()
+        self.kind = Choice("Which questions are listed.")
         self.kind.addItems(["Links in doubt", "Ends with no partner"])
-        self.question_list, self.candidate_list = QListWidget(), QListWidget()
+        self.question_list = QListWidget(toolTip="The worst come first. Click one to fly there.")
+        self.candidate_list = QListWidget()
         self.candidate_list.setToolTip("Click the right partner, here or in the canvas, or press its number.")
-        self.about = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
+        self.about = plain_label(role="strong")
         self.faces, self.plot = (FacePicture(top=True), FacePicture(top=False)), BeliefPlot()
-        self.none_button = dock.button("No partner", "The tube ends here. Key: N", lambda: self.answer(None))
-        self.skip_button = dock.button("Skip", "Go on without deciding. Key: J", self.skip)
-        self.undo_button = dock.button("Undo", "Take back the last decision. Key: Ctrl+Z", self._session.undo)
-        self.redo_button = dock.button("Redo", "Key: Ctrl+Shift+Z", self._session.redo)
-        self.trace_button = dock.button(
-            "Trace the missed tube", "Look in the next tomogram, where the tube should go on. Key: T", self.trace
-        )
-
-        layout, buttons, faces = QVBoxLayout(self), QHBoxLayout(), QHBoxLayout()
-        layout.setContentsMargins(0, 0, 0, 0)
-        for widget, height in ((self.question_list, 96), (self.candidate_list, 118)):
-            widget.setFixedHeight(height)
+        buttons = [ActionButton(action, dock.run) for action in (ACCEPT, NO_PARTNER, SKIP, TRACE, UNDO, REDO)]
+        self.accept_button, self.none_button, self.skip_button, self.trace_button, *_ = buttons
+        self.undo_button, self.redo_button = buttons[4:]
+        for widget in (self.question_list, self.candidate_list):
+            widget.setFixedHeight(80)
             widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        for button in (self.none_button, self.skip_button, self.undo_button, self.redo_button):
-            buttons.addWidget(button)
-        for face in self.faces:
-            faces.addWidget(face)
-        for each in (self.kind, self.question_list, self.about, self.candidate_list):
-            layout.addWidget(each)
-        layout.addLayout(buttons)
-        layout.addWidget(self.trace_button)
-        layout.addLayout(faces)
-        layout.addWidget(self.plot)
-        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)  # keys pressed here go on to the viewer
+            widget.setIconSize(QSize(12, 12))
+            widget.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        lists = self.kind, self.question_list, self.about, self.candidate_list
+        column(*lists, button_grid(buttons), row(*self.faces), self.plot, into=self)
         self.kind.currentIndexChanged.connect(self._kind_chosen)
         self.question_list.clicked.connect(dock.guarded(lambda index: self.ask(index.row())))
         self.candidate_list.clicked.connect(dock.guarded(lambda index: self.answer_by_rank(index.row())))
 
     @property
     def _result(self) -> Stitching:
-        assert self._session.result
-        return self._session.result
+        return self._session.solved
 
     def refresh(self) -> None:
         """List the questions of the present result."""
@@ -98,21 +87,23 @@ class ReviewPanel(QWidget):
         empty = "No end is waiting for a partner." if self.kind.currentIndex() else "No link is in doubt."
         choose = "Choose an item, or click an end in the canvas."
         self.about.setText(choose if self.questions else f"{empty} Click any end in the canvas to check it.")
-        self.none_button.setEnabled(False)
+        for button in (self.accept_button, self.none_button, self.trace_button):
+            button.setEnabled(False)
         self.candidate_list.clear()
-        for widget in (self.plot, self.trace_button, *self.faces):
+        for widget in (self.plot, *self.faces):
             widget.hide()
         if self._dock.overlay.active:
             self._dock.overlay.mark([])
 
     def show_end(self, interface: int, end: End, fly: bool = True) -> None:
         result, overlay = self._result, self._dock.overlay
-        self._dock.show_interface(interface, fly=False)
+        self._dock.interfaces.show_interface(interface, fly=False)
         self.current, self.candidates = (interface, end), stitching.candidates(result, interface, end)
         rows = [row for row, question in enumerate(self.questions) if question.end == end]
         self.question_list.setCurrentRow(rows[0] if rows else -1)
         self.about.setText(f"Where does {self._name(end)} go on?")
-        self.none_button.setEnabled(True)
+        for button in (self.accept_button, self.none_button):
+            button.setEnabled(True)
         self.candidate_list.clear()
         present, decided = _partner(result, interface, end), end in result.rulings.partners
         marks = [Mark(result.frame.tips_nm[end.section][end.tip], end=end)]
@@ -120,8 +111,7 @@ class ReviewPanel(QWidget):
             text = f"{rank + 1}.  {probability:.0%}  {self._name(other) if other else 'no partner'}"
             item = QListWidgetItem(text + ("  (decided)" if decided else "  (as it stands)") * (other == present))
             colour = CANDIDATE_COLOURS[rank % len(CANDIDATE_COLOURS)]
-            item.setForeground(QColor(colour))
-            item.setBackground(QColor("#202020"))
+            item.setData(Qt.ItemDataRole.DecorationRole, QColor(colour))
             self.candidate_list.addItem(item)
             if other and (rank < 3 or probability >= 0.005):
                 marks.append(Mark(result.frame.tips_nm[other.section][other.tip], colour, other))
@@ -133,10 +123,9 @@ class ReviewPanel(QWidget):
         if fly:
             furthest = max(np.abs(mark.position_nm - marks[0].position_nm).max() for mark in marks)
             overlay.look_at(marks[0].position_nm, 500.0 if furthest < 220 else 1000.0)
-        self.trace_button.setVisible(alone)
+        self.trace_button.setEnabled(alone)
         beliefs = stitching.oscillation(result, end) if end.section == interface else {}
         self.plot.show_beliefs({k: beliefs[each.end] for k, each in enumerate(self.candidates) if each.end in beliefs})
-        self.setFocus()
         for section, face in enumerate(self.faces, interface):
             face.show_face(result, section, self._session.entries[section].volume(), marks)
 
@@ -186,7 +175,7 @@ class ReviewPanel(QWidget):
 
     def trace(self) -> None:
         """Trace from where the tube should go on, add it to that section's lines, and stitch again."""
-        if not self.current or self._dock.jobs.busy:
+        if not self.current or not self.trace_button.isEnabled():
             return
         there, place, heading = stitching.continuation(self._result, *self.current)
         entry = self._session.entries[there]
@@ -202,7 +191,9 @@ class ReviewPanel(QWidget):
             else:
                 self._dock.jobs.say("The tube there is traced already." if added else "No tube was found there.")
 
-        self._dock.jobs.start(lambda _: tracing.trace_from_seed(volume, place, heading=heading), done)
+        self._dock.jobs.start(
+            lambda _: tracing.trace_from_seed(volume, place, heading=heading), done, needs=[entry.layer]
+        )
 
     def _name(self, end: End) -> str:
         section = self._result.sections[end.section]

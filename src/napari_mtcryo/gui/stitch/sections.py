@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QHBoxLayout, QListWidget, QListWidgetItem, QPushButton, QVBoxLayout, QWidget
+from qtpy.QtCore import Qt, Signal
+from qtpy.QtWidgets import QListWidget, QListWidgetItem, QPushButton, QWidget
 
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.volume import Volume
-from napari_mtcryo.gui.dock import LayerChoice, is_tomogram
+from napari_mtcryo.gui.layers import PREVIEW, LayerChoice, is_lines, is_tomogram, on_layers_changed
 from napari_mtcryo.gui.lines import Document, document_of
 from napari_mtcryo.gui.volumes import volume_of
+from napari_mtcryo.gui.widgets import column, row
 from napari_mtcryo.io.files import natural_key
 
 
@@ -46,7 +47,7 @@ class Entry:
 
     @property
     def traced_from(self) -> dict[str, Any]:
-        return self.document.lines.metadata.get("tomogram", {}) if self.document else {}
+        return self.document.traced_in if self.document else {}
 
     def volume(self) -> Volume | None:
         """Return the tomogram, with the voxel size at which it was traced if that is known."""
@@ -55,11 +56,18 @@ class Entry:
         return volume_of(self.tomogram, self.traced_from.get("voxel_size_nm"))
 
 
+def _is_section(layer: Any) -> bool:
+    document = document_of(layer) if is_lines(layer) and not layer.metadata.get(PREVIEW) else None
+    return document is not None and "section" not in document.lines.point_attributes
+
+
 class SectionList(QWidget):
     """Layers of lines join in the order of the numbers in their names, until a person has arranged them.
 
-    A network that has been stitched is no section.
+    A network that has been stitched is no section, and nor is a preview.
     """
+
+    changed = Signal()
 
     def __init__(self, viewer: Any) -> None:
         super().__init__()
@@ -67,22 +75,18 @@ class SectionList(QWidget):
         self.entries: list[Entry] = []
         self.list = QListWidget(toolTip="The bottom section comes first. Untick a layer to leave it out.")
         self.list.setFixedHeight(96)
-        self.earlier, self.later = QPushButton("Up"), QPushButton("Down")
-        self.tomogram = LayerChoice(viewer, is_tomogram, "no tomogram")
-        self.tomogram.setToolTip("The selected section's tomogram, to show its faces and to trace missed tubes in.")
-        layout, row = QVBoxLayout(self), QHBoxLayout()
-        layout.setContentsMargins(0, 0, 0, 0)
-        for widget in (self.earlier, self.later, self.tomogram):
-            row.addWidget(widget, widget is self.tomogram)
-        layout.addWidget(self.list)
-        layout.addLayout(row)
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.earlier = QPushButton("Up", toolTip="Move the selected section up the list, towards the stack's bottom.")
+        self.later = QPushButton("Down", toolTip="Move the selected section down the list, towards the stack's top.")
+        tooltip = "The selected section's tomogram, to show its faces and to trace missed tubes in."
+        self.tomogram = LayerChoice(viewer, is_tomogram, tooltip, "no tomogram")
+        column(self.list, row(self.earlier, self.later, self.tomogram), into=self)
         self.earlier.clicked.connect(lambda: self._move(-1))
         self.later.clicked.connect(lambda: self._move(1))
         self.list.itemChanged.connect(self._ticked)
         self.list.currentRowChanged.connect(self._show_tomogram)
         self.tomogram.activated.connect(self._tomogram_chosen)
-        for event in (self._layers.events.inserted, self._layers.events.removed, self._layers.events.renamed):
-            event.connect(self._follow_layers)
+        on_layers_changed(self._layers, self._follow_layers)
         self._follow_layers()
 
     @property
@@ -102,9 +106,7 @@ class SectionList(QWidget):
     def _follow_layers(self, event: Any = None) -> None:
         before = [entry.layer for entry in self.entries]
         self.entries = [entry for entry in self.entries if entry.missing or entry.layer in self._layers]
-        for layer in self._layers:
-            if (document := document_of(layer)) and layer not in before:
-                self.entries += [Entry(layer)] * ("section" not in document.lines.point_attributes)
+        self.entries += [Entry(layer) for layer in self._layers if layer not in before and _is_section(layer)]
         if not self._arranged:
             self.entries.sort(key=lambda entry: natural_key(entry.name))
         tomograms = {layer.name: layer for layer in self._layers if is_tomogram(layer)}
@@ -124,6 +126,7 @@ class SectionList(QWidget):
             self.list.addItem(item)
         self.list.blockSignals(False)
         self.list.setCurrentRow(min(max(current, 0), len(self.entries) - 1))
+        self.changed.emit()
 
     def _move(self, step: int) -> None:
         row = self.list.currentRow()
@@ -134,6 +137,7 @@ class SectionList(QWidget):
 
     def _ticked(self, item: QListWidgetItem) -> None:
         self.entries[self.list.row(item)].used = item.checkState() == Qt.CheckState.Checked
+        self.changed.emit()
 
     def _show_tomogram(self, row: int) -> None:
         if row >= 0:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from psygnal import Signal
 
@@ -11,8 +12,8 @@ from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.headings import counted
 from napari_mtcryo.core.history import History
 from napari_mtcryo.core.progress import Progress
-from napari_mtcryo.gui.edit.safety import autosave_folder
 from napari_mtcryo.gui.jobs import JobBar
+from napari_mtcryo.gui.safety import autosave_folder
 from napari_mtcryo.gui.stitch.sections import Entry
 from napari_mtcryo.stitching import Decision, Stitching, StitchParameters
 from napari_mtcryo.workflows.stitch import Beside, read_decisions, section_names, write_decisions, write_stitching
@@ -33,10 +34,28 @@ class Session:
     def sources(self) -> list[Path]:
         return _files(self.entries)
 
+    @property
+    def layers(self) -> list[Any]:
+        """The sections' lines and tomograms."""
+        return [layer for entry in self.entries for layer in (entry.layer, entry.tomogram) if layer is not None]
+
+    @property
+    def solved(self) -> Stitching:
+        if self.result is None:
+            raise InputError("Press Stitch first.")
+        return self.result
+
+    def current(self) -> Stitching:
+        """Return the result, if the sections are still as they were when it was made."""
+        for entry, section in zip(self.entries, self.solved.sections):
+            if entry.document and entry.lines is not section.lines:
+                raise InputError(f"{entry.name} has been edited since. Press Stitch again: the decisions are kept.")
+        return self.solved
+
     def solve(self, entries: Sequence[Entry], parameters: StitchParameters) -> None:
         """Stitch in the background. Other sections than before bring their own decisions, if they have any."""
         if len(entries) < 2:
-            raise InputError("Open and tick the lines of at least two sections, or try File > Open Sample > mtcryo.")
+            raise InputError("Open and tick the lines of at least two sections.")
         files, lines, earlier = _files(entries), [entry.lines for entry in entries], self.result
         known = {entry: each.name for entry, each in zip(self.entries, earlier.sections if earlier else ())}
         fresh = section_names(files) if files else [entry.name for entry in entries]
@@ -53,15 +72,17 @@ class Session:
                 lines, parameters, names=names, decisions=decisions, earlier=earlier, progress=progress
             )
 
-        self.in_background(work, lambda result: self.adopt(result, entries, output))
+        self.in_background(work, lambda result: self.adopt(result, entries, output), [each.layer for each in entries])
 
-    def in_background(self, work: Callable[[Progress], Stitching], done: Callable[[Stitching], None]) -> None:
+    def in_background(
+        self, work: Callable[[Progress], Stitching], done: Callable[[Stitching], None], needs: Sequence[Any] = ()
+    ) -> None:
         def placed(progress: Progress) -> Stitching:
             result = work(progress)
             _ = result.frame.lines, result.frame.tips_nm
             return result
 
-        self.jobs.start(placed, done)
+        self.jobs.start(placed, done, needs=needs)
 
     def adopt(self, result: Stitching, entries: Sequence[Entry], output: Path) -> None:
         if result.decisions != self.history.current or output != self.output:
@@ -71,15 +92,15 @@ class Session:
         self.entries, self.output = list(entries), output
         self._show(result)
 
-    def save(self, result: Stitching, output: Path) -> None:
+    def save(self, output: Path) -> None:
         """Write the result, after any section that is in no file as it is now, so that all can be opened again."""
         io.check_lines_path(output)
-        entries, tomograms = self.entries, [entry.volume() for entry in self.entries]
+        result, entries, tomograms = self.current(), self.entries, [entry.volume() for entry in self.entries]
         sources = [_file_for(entry, output, number) for number, entry in enumerate(entries)]
         unsaved = [
             (entry.document, path, section.lines)
             for entry, path, section in zip(entries, sources, result.sections)
-            if entry.document and (entry.document.unsaved or not entry.path)
+            if entry.document and not entry.document.in_file
         ]
         if output.resolve() in {path.resolve() for path in (*sources, *self.sources)}:
             raise InputError(f"{output} holds one of the sections. Choose another name.")
@@ -93,10 +114,11 @@ class Session:
             self.output = output
             for document, path, lines in unsaved:
                 document.mark_saved(path, lines)
-            also = "".join(f"\nSaved a section's lines to {path}." for _, path, _ in unsaved)
-            self.jobs.say(f"Saved {counted(len(result.lines), 'line')} to {output}.{also}")
+            also = f" {counted(len(unsaved), 'section')} had to be saved too." * bool(unsaved)
+            written = "\n".join(map(str, [output, *(path for _, path, _ in unsaved)]))
+            self.jobs.say(f"Saved {counted(len(result.lines), 'line')} as {output.name}.{also}", written)
 
-        self.jobs.start(work, done)
+        self.jobs.start(work, done, saving=True)
 
     def decide(self, decision: Decision) -> None:
         self._step(lambda: self.history.push((*self.history.current, decision), decision.kind))
@@ -138,7 +160,7 @@ def _file_for(entry: Entry, output: Path, number: int) -> Path:
     path = entry.path
     if path is None:
         return output.with_name(f"{output.stem}_sections") / f"section_{number + 1}.csv"
-    if not (entry.document and entry.document.unsaved) or path.stem.endswith("_edited"):
+    if entry.document is None or entry.document.in_file or path.stem.endswith("_edited"):
         return path
     edited = path.with_name(f"{path.stem}_edited.csv")
     if edited.exists():

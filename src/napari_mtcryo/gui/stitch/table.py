@@ -11,7 +11,7 @@ from napari_mtcryo.stitching import Stitching
 class InterfaceTable(QTableWidget):
     def __init__(self) -> None:
         super().__init__(0, 5)
-        self.setToolTip("Click an interface to see it. Miss is the median distance across linked lines.")
+        self.setToolTip("Click an interface to see it.\nMiss is the median distance across linked lines, in nm.")
         self.setHorizontalHeaderLabels(["Top of", "Links", "Matched", "Miss", "Review"])
         self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
@@ -21,10 +21,11 @@ class InterfaceTable(QTableWidget):
         self.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setWordWrap(False)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
 
     def fill(self, result: Stitching) -> None:
         self.setRowCount(len(result.interfaces))
-        self.setFixedHeight(32 + 20 * min(len(result.interfaces), 5))
+        self.setFixedHeight(26 + 20 * min(len(result.interfaces), 4))
         for k, row in enumerate(stitching.summary(result)):
             cells = [row["sections"][0], "none", "", "", "not trusted"]
             if row["trusted"]:
@@ -37,5 +38,5 @@ class InterfaceTable(QTableWidget):
             for column, cell in enumerate(cells):
                 item = QTableWidgetItem(str(cell))
                 if not row["trusted"]:
-                    item.setForeground(QColor("#ff6a6a"))
+                    item.setForeground(QColor("#e0463c"))
                 self.setItem(k, column, item)

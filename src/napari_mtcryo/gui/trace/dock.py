@@ -7,62 +7,66 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from napari.layers import Image, Labels
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QFormLayout, QHBoxLayout, QLabel, QLineEdit, QSlider, QWidget
+from qtpy.QtWidgets import QLabel, QLineEdit, QSlider
 
 from napari_mtcryo import io, tracing
 from napari_mtcryo.core.errors import InputError, MissingVoxelSize
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.volume import Volume
-from napari_mtcryo.gui.dock import Dock, LayerChoice, folded, is_tomogram
-from napari_mtcryo.gui.form import ParameterForm
+from napari_mtcryo.gui import saving
+from napari_mtcryo.gui.dock import Dock
+from napari_mtcryo.gui.empty import Invitation
+from napari_mtcryo.gui.form import ParameterForm, help_for
+from napari_mtcryo.gui.layers import DERIVED, PREVIEW, RECORD, TRACING, LayerChoice, is_tomogram
 from napari_mtcryo.gui.lines import Document, document_of, show_lines
 from napari_mtcryo.gui.volumes import give_voxel_size, image_layer_data, volume_of
+from napari_mtcryo.gui.widgets import Form, options_fold, row
 from napari_mtcryo.io.record import run_record
 from napari_mtcryo.tracing import TraceParameters
 
 if TYPE_CHECKING:
     from napari_mtcryo.tracing import Tracing
 
-TRACING = "mtcryo_tracing"
-"""The key of a lines layer's metadata under which its `Tracing` lies."""
 PREVIEW_NM = 600.0
 _NO_VOXEL_SIZE = "This tomogram does not state its voxel size. Fill it in, then press Trace."
 
 
+def _is_mask(layer: Any) -> bool:
+    return isinstance(layer, Labels | Image) and layer.ndim == 3 and DERIVED not in layer.metadata
+
+
 class TraceDock(Dock):
+    title, leads_to = "Trace", ("Edit",)
+    invitation = Invitation("Open a tomogram, and press Trace to find its microtubules.", "plastic")
+
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
         self._document: Document | None = None
         self._results: dict[tuple[Any, bool], list[Any]] = {}
         """The layers made from a tomogram's layer, by a preview or not. The next tracing of it replaces them."""
 
-        self.tomogram = LayerChoice(self.viewer, is_tomogram)
+        self.tomogram = LayerChoice(self.viewer, is_tomogram, "The tomogram to trace.")
         self.voxel_size = QLineEdit(toolTip="The size of a voxel in nm. Leave it empty to use the layer's own.")
-        self.trace_button = self.button("Trace", "Trace the whole tomogram.", lambda: self._start(preview=False))
+        self.main_button = self.make_main_button("Trace", "Trace the whole tomogram.", lambda: self._start(False))
         self.preview_button = self.button(
             "Preview", f"Trace {PREVIEW_NM:.0f} nm around the middle of the view.", lambda: self._start(preview=True)
         )
+        self.save_button = self.make_save_button("Write the lines as CSV, for Amira or for IMOD.", self._save)
         self.sensitivity = QSlider(Qt.Orientation.Horizontal, maximum=100, value=50, pageStep=5)
-        self.sensitivity.setToolTip(TraceParameters.model_fields["sensitivity"].description)
+        self.sensitivity.setToolTip(help_for(TraceParameters, "sensitivity"))
         self._sensitivity_shown = QLabel("0.50")
         self.options = ParameterForm(TraceParameters, leave_out=["sensitivity"])
-        self.mask = LayerChoice(self.viewer, lambda layer: isinstance(layer, Labels | Image), "everywhere")
-        self.mask.setToolTip("Trace only where this layer is above zero.")
-        self.options.layout().insertRow(1, "Where to look", self.mask)
-
-        form, buttons, slider = QFormLayout(), QHBoxLayout(), QHBoxLayout()
-        buttons.addWidget(self.trace_button, 2)
-        buttons.addWidget(self.preview_button, 1)
-        slider.addWidget(self.sensitivity)
-        slider.addWidget(self._sensitivity_shown)
-        form.addRow("Tomogram", self.tomogram)
-        form.addRow("Voxel size (nm)", self.voxel_size)
-        form.addRow(buttons)
-        form.addRow("Sensitivity", slider)
-        top = QWidget()
-        top.setLayout(form)
-        self.column.addWidget(top)
-        self.column.addWidget(folded("Options", self.options))
+        self.mask = LayerChoice(self.viewer, _is_mask, "Trace only where this layer is above zero.", "everywhere")
+        self.options.add(("Where to look", self.mask))
+        self.lay_out(
+            Form(
+                ("Tomogram", self.tomogram),
+                ("Voxel size (nm)", self.voxel_size),
+                row(self.main_button, self.preview_button, self.save_button),
+                ("Sensitivity", row(self.sensitivity, self._sensitivity_shown)),
+            ),
+            options_fold(self.options),
+        )
 
         self.tomogram.changed.connect(self._tomogram_changed)
         self.sensitivity.valueChanged.connect(self._rethreshold)
@@ -70,9 +74,19 @@ class TraceDock(Dock):
         self.viewer.layers.events.removed.connect(self._forget)
         self._tomogram_changed()
 
+    def result_layer(self) -> Any:
+        return self._document.layer if self._document else None
+
     def _enable(self, *_: object) -> None:
-        for button in (self.trace_button, self.preview_button):
+        self.empty.setVisible(self.tomogram.layer is None)
+        for button in (self.main_button, self.preview_button):
             button.setEnabled(self.tomogram.layer is not None and not self.jobs.busy)
+        for button in (self.save_button, *self.next_buttons.values()):
+            button.setEnabled(self._document is not None and not self.jobs.busy)
+
+    def _save(self) -> None:
+        if self._document:
+            saving.save(self, self.jobs, self._document, ask=True)
 
     def _forget(self, event: Any) -> None:
         """Hold on to no deleted layer, since its fields are large."""
@@ -83,21 +97,21 @@ class TraceDock(Dock):
         }
         if self._document and self._document.layer is event.value:
             self._document = None
+            self._enable()
 
     def _tomogram_changed(self) -> None:
         self._enable()
         self.voxel_size.clear()
         self.voxel_size.setPlaceholderText("")
         if self.tomogram.layer is None:
-            self.jobs.say("Open a tomogram, or try File > Open Sample > mtcryo.")
-            return
+            return self.jobs.say("")
         with self.reporting():
             try:
                 self.voxel_size.setPlaceholderText(f"{volume_of(self.tomogram.layer).voxel_size_nm[2]:.4g}")
                 self.jobs.say("Press Trace.")
             except MissingVoxelSize:
                 self.voxel_size.setPlaceholderText("needed")
-                self.jobs.say(_NO_VOXEL_SIZE)
+                self.jobs.warn(_NO_VOXEL_SIZE)
 
     def _volume(self) -> Volume:
         """Return the chosen tomogram. A typed voxel size is given to its layer, so that the lines lie on it."""
@@ -137,26 +151,26 @@ class TraceDock(Dock):
             notes += [f"This preview covers only {PREVIEW_NM:.0f} nm around the middle of the view."] * preview
             self.jobs.say("\n".join(notes + [warning[0].upper() + warning[1:] for warning in result.warnings]))
 
-        self.jobs.start(work, done)
+        self.jobs.start(work, done, needs=[layer])
 
     def _show(self, result: "Tracing", source: Any, volume: Volume, preview: bool) -> None:
-        for layer in self._results.pop((source, True), []) + (
-            [] if preview else self._results.pop((source, False), [])
-        ):
+        earlier = self._results.pop((source, True), []) + ([] if preview else self._results.pop((source, False), []))
+        for layer in earlier:
             document = document_of(layer)
-            if document and document.edited:
+            if document and (document.edited or document.path):
                 layer.visible = False
             else:
                 self.viewer.layers.remove(layer)
         name = source.name + " preview" * preview
         data, options, _ = image_layer_data(result.field.score, f"{name} score")
         looks = {"contrast_limits": (20, 60), "colormap": "inferno", "blending": "additive", "visible": False}
-        score = self.viewer.add_image(data, **options | looks, metadata={"mtcryo_derived": True})
+        score = self.viewer.add_image(data, **options | looks, metadata={DERIVED: True})
         self._placed = lambda lines: io.on_tomogram(lines, volume, source.name)
-        self._document = show_lines(self.viewer, self._selected(result), f"{name} lines")
         inputs = [Path(source.source.path)] if source.source.path else []
         record = run_record("trace", inputs, result.parameters, result.estimates, result.warnings)
-        self._document.layer.metadata.update({TRACING: result, "mtcryo_record": record})
+        notes = {TRACING: result, RECORD: record, PREVIEW: preview}
+        self._document = show_lines(self.viewer, self._selected(result), f"{name} lines", metadata=notes)
+        self._enable()
         self._results[source, preview] = [score, self._document.layer]
 
     def _selected(self, result: "Tracing") -> Lines:
@@ -168,9 +182,9 @@ class TraceDock(Dock):
         if document is None:
             return
         if document.edited:
-            self.jobs.say("These lines have been corrected by hand, so the slider leaves them alone.")
+            self.jobs.warn("These lines have been corrected by hand, so the slider leaves them alone.")
             return
         metadata = document.layer.metadata
         document.replace(self._selected(metadata[TRACING]), "Change the sensitivity")
-        metadata["mtcryo_record"]["parameters"]["sensitivity"] = sensitivity
+        metadata[RECORD]["parameters"]["sensitivity"] = sensitivity
         self.jobs.say(metadata[TRACING].summary(sensitivity))

@@ -1,4 +1,4 @@
-"""Keep unsaved work: autosave it, and ask before it is closed. This goes on when the Edit dock is closed."""
+"""Keep unsaved work: autosave it, and ask before it is closed. This goes on when the docks are closed."""
 
 import os
 from concurrent.futures import Future
@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from napari.utils.notifications import show_warning
-from qtpy.QtCore import QEvent, QObject, QStandardPaths, Qt, QTimer
-from qtpy.QtWidgets import QMessageBox, QWidget
+from qtpy.QtCore import QEvent, QObject, QStandardPaths, QTimer
+from qtpy.QtWidgets import QMessageBox
 
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.lines import Lines
-from napari_mtcryo.gui.edit import saving
+from napari_mtcryo.gui import saving
+from napari_mtcryo.gui.desk import window_of
 from napari_mtcryo.gui.lines import Document, document_of
+from napari_mtcryo.gui.widgets import ask_to_choose
 from napari_mtcryo.io.autosave import Autosave
 
 _AUTOSAVE_MS = 1000
@@ -76,18 +78,20 @@ class Keeper(QObject):
 
 
 class Guard(QObject):
-    """Looks after the edited documents of one window."""
+    """Looks after all the documents of one window."""
 
-    def __init__(self, viewer: Any, window: QWidget) -> None:
-        super().__init__(window)
-        self._viewer, self._window = viewer, window
+    def __init__(self, viewer: Any) -> None:
+        super().__init__(window_of(viewer))
+        self._viewer, self._window = viewer, window_of(viewer)
         self._keepers: dict[Document, Keeper] = {}
+        viewer.layers.events.inserted.connect(self._keep_all, position="last")
         viewer.layers.events.removing.connect(self._removing)
-        window.installEventFilter(self)
+        self._window.installEventFilter(self)
+        self._keep_all()
 
     @classmethod
-    def of(cls, viewer: Any, window: QWidget) -> "Guard":
-        return window.findChild(cls) or cls(viewer, window)
+    def of(cls, viewer: Any) -> "Guard":
+        return window_of(viewer).findChild(cls) or cls(viewer)
 
     def keep(self, document: Document) -> Keeper:
         if document not in self._keepers:
@@ -109,6 +113,10 @@ class Guard(QObject):
             self.keep(document)
         return True
 
+    def _keep_all(self) -> None:
+        for document in filter(None, map(document_of, self._viewer.layers)):
+            self.keep(document)
+
     def _removing(self, event: Any) -> None:
         layer = self._viewer.layers[event.index]
         if (document := document_of(layer)) not in self._keepers or document is None:
@@ -124,11 +132,7 @@ class Guard(QObject):
             return True
         buttons = _Button.Save | _Button.Discard | _Button.Cancel
         text = f"The lines in “{document.layer.name}” have changes that are not saved."
-        box = QMessageBox(QMessageBox.Icon.Warning, "Unsaved lines", text, buttons, self._window)
-        box.setTextFormat(Qt.TextFormat.PlainText)
-        box.setDefaultButton(_Button.Save)
-        choice = box.exec()
-        box.deleteLater()
+        choice = ask_to_choose(self._window, "Unsaved lines", text, buttons, _Button.Save)
         try:
             if choice == _Button.Save and (path := saving.destination(self._window, document)):
                 saving.finish(document, saving.writer(document, path)())

@@ -1,5 +1,6 @@
 """Save a document. A file is replaced without asking only while it is as it was last saved from here."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +10,9 @@ from weakref import WeakKeyDictionary
 from qtpy.QtWidgets import QFileDialog, QWidget
 
 from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.headings import counted
 from napari_mtcryo.core.lines import Lines
+from napari_mtcryo.gui.jobs import JobBar
 from napari_mtcryo.gui.lines import Document
 from napari_mtcryo.gui.volumes import volume_of
 from napari_mtcryo.io import on_tomogram, write_lines
@@ -30,11 +33,25 @@ class Saved(NamedTuple):
 _last: WeakKeyDictionary[Document, Saved] = WeakKeyDictionary()
 
 
+def save(parent: QWidget, jobs: JobBar, document: Document, tomogram: Any = None, ask: bool = False) -> None:
+    """Save in the background, and say so in the status line of `jobs`."""
+    if (path := destination(parent, document, ask)) is None:
+        return
+    write = writer(document, path, tomogram)
+
+    def done(saved: Saved) -> None:
+        finish(document, saved)
+        jobs.say(" ".join([f"Saved {counted(len(saved.lines), 'line')} as {path.name}.", *saved.notes]), path)
+
+    jobs.start(lambda _: write(), done, saving=True)
+
+
 def destination(parent: QWidget, document: Document, ask: bool = False) -> Path | None:
     """Return where the document was last saved from here, or else ask. `None` means that the person cancelled."""
-    source, title = document.path or Path("lines.csv"), "Save lines"
+    source, title = document.path or _first_path(document), "Save lines"
     first = next((name for name, suffix in _FILTERS.items() if suffix == source.suffix.lower()), "Table (*.csv)")
     suggested = source.with_name(f"{source.stem.removesuffix('_edited')}_edited{_FILTERS[first]}")
+    suggested = suggested if document.path else source
     if (last := _last.get(document)) and last.path == source:
         if _stamp(source) not in (last.stamp, None):
             title = f"Another program has changed {source.name}. Save lines as"
@@ -80,6 +97,13 @@ def finish(document: Document, saved: Saved) -> None:
     """Note that these lines of the document have been written."""
     _last[document] = saved
     document.mark_saved(saved.path, saved.lines)
+
+
+def _first_path(document: Document) -> Path:
+    """Return a file named after the layer, beside the tomogram if that came from one."""
+    name = re.sub(r"[^\w.-]+", "_", document.layer.name)
+    inputs = document.record["inputs"]
+    return (Path(inputs[0]).parent if inputs else Path()) / f"{name}.csv"
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

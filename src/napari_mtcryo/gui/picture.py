@@ -3,9 +3,10 @@
 from typing import Any
 
 import numpy as np
-import pyqtgraph as pg
 from numpy.typing import NDArray
 from qtpy.QtCore import QRectF, Qt, QTimer, Signal
+
+import pyqtgraph as pg  # isort: skip  (after qtpy, so that both use the same binding)
 
 Span = tuple[float, float] | NDArray[np.float64]
 YELLOW, CYAN = "#ffff00", "#00ffff"
