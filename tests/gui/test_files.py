@@ -1,24 +1,29 @@
 """Opening and saving through napari."""
 
 import gzip
+import threading
 
 import mrcfile
 import numpy as np
 import pytest
 import tifffile
 from qtpy.QtCore import QEventLoop, QMimeData, QPointF, Qt, QTimer, QUrl
-from qtpy.QtGui import QDropEvent
+from qtpy.QtGui import QDragEnterEvent, QDropEvent
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QApplication, QLabel
+from qtpy.QtWidgets import QApplication, QLabel, QProgressDialog
 
 from napari_mtcryo import io
 from napari_mtcryo.core.errors import InputError, MissingVoxelSize
 from napari_mtcryo.core.lines import Lines
+from napari_mtcryo.core.progress import Step
 from napari_mtcryo.core.volume import Volume
+from napari_mtcryo.gui import arrival
 from napari_mtcryo.gui.form import ParameterForm
 from napari_mtcryo.gui.lines import document_of, show_lines
 from napari_mtcryo.gui.readers import get_reader
+from napari_mtcryo.gui.safety import autosave_folder
 from napari_mtcryo.gui.volumes import image_layer_data, volume_of
+from napari_mtcryo.io.autosave import Autosave
 from napari_mtcryo.io.ome_zarr_writer import write_ome_zarr
 
 VOXELS = np.random.default_rng(0).normal(1000, 50, (9, 40, 60))
@@ -27,10 +32,13 @@ LINES = Lines.from_paths([[[20, 40, 50], [20, 90, 150]]], attributes={"label": [
 
 
 def drop(viewer, path):
-    files = QMimeData()
+    files, frame, count = QMimeData(), viewer.window._qt_viewer, len(viewer.layers)
     files.setUrls([QUrl.fromLocalFile(str(path))])
-    buttons = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
-    viewer.window._qt_viewer.dropEvent(QDropEvent(QPointF(9, 9), Qt.DropAction.CopyAction, files, *buttons))
+    held = Qt.DropAction.CopyAction, files, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+    QApplication.sendEvent(frame, QDragEnterEvent(QPointF(9, 9), *held))
+    QApplication.sendEvent(frame, QDropEvent(QPointF(9, 9), *held))
+    QTest.qWait(1)
+    return viewer.layers[count:]
 
 
 def as_a_person(gesture, *answers):
@@ -59,7 +67,7 @@ def as_a_person(gesture, *answers):
     return said
 
 
-@pytest.mark.parametrize("suffix", [".am", ".mod", ".star"])
+@pytest.mark.parametrize("suffix", [".am", ".mod", ".star", ".csv"])
 def test_dropped_lines_lie_on_the_dropped_tomogram(viewer, canvas, tmp_path, suffix):
     io.write_volume(tmp_path / "a.mrc", VOLUME)
     io.write_lines(tmp_path / f"a{suffix}", io.on_tomogram(LINES, VOLUME, "a"))
@@ -84,6 +92,47 @@ def test_a_volume_without_a_voxel_size_opens_and_can_be_given_one(viewer, canvas
     assert layer.name == "a" and volume_of(layer, 2.0).voxel_size_nm.tolist() == [2, 2, 2]
     shades = [canvas.colour_at((4, 20, x), 0)[0] for x in (5, 30, 55)]
     np.testing.assert_allclose(shades, np.array([5, 30, 55]) * 255 / 59, atol=8)
+
+
+@pytest.mark.parametrize("cancel", [False, True])
+def test_the_window_lives_while_a_volume_unpacks(viewer, tmp_path, monkeypatch, cancel):
+    mrcfile.new(tmp_path / "a.mrc.gz", VOLUME.data, compression="gzip").close()
+    answered, ended = threading.Event(), threading.Event()
+
+    def slowly(path, progress):
+        try:
+            progress(Step("Unpacking", 0.4))
+            assert answered.wait(30), "the window was blocked"
+            while cancel and not ended.wait(0.01):
+                progress(Step("Unpacking", 0.4))
+            return io.open_voxels(path, progress)
+        finally:
+            ended.set()
+
+    def look():
+        for dialog in viewer.window._qt_window.findChildren(QProgressDialog):
+            if dialog.isVisible() and dialog.value() == 40 and not dialog.isModal():
+                answered.set()
+                if cancel:
+                    dialog.close()
+
+    monkeypatch.setattr("napari_mtcryo.gui.readers.open_voxels", slowly)
+    (timer := QTimer(interval=30, timeout=look)).start()
+    as_a_person(lambda: viewer.open(tmp_path / "a.mrc.gz", plugin="napari-mtcryo"))
+    timer.stop()
+    assert ended.wait(30) and [layer.name for layer in viewer.layers] == ["a"] * (not cancel)
+
+
+def test_the_first_file_that_is_opened_after_a_crash_brings_the_offer(viewer, tmp_path, qtbot):
+    autosave = Autosave(autosave_folder())
+    autosave.write(LINES, "cell 3", None)
+    autosave.leave()
+    for drops in viewer.window._qt_viewer.findChildren(arrival._Drops):  # as in a new window
+        drops.setParent(None)
+    io.write_volume(tmp_path / "a.mrc", VOLUME)
+    as_a_person(lambda: viewer.open(tmp_path / "a.mrc", plugin="napari-mtcryo"))
+    qtbot.waitUntil(lambda: "Edit (mtcryo)" in viewer.window.dock_widgets)
+    assert viewer.window.dock_widgets["Edit (mtcryo)"].recovery.isVisible()
 
 
 def test_ome_zarr_opens(viewer, tmp_path):

@@ -57,7 +57,7 @@ def _listed(path: Paths) -> list[Path]:
 
 
 def _volume(path: Path, progress: Progress) -> LayerData:
-    voxels, name = open_voxels(path), stem_of(path)
+    voxels, name = open_voxels(path, progress), stem_of(path)
     try:
         return image_layer_data(voxels.placed(path), name, voxels.coarser)
     except MissingVoxelSize:
