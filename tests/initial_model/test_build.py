@@ -18,6 +18,7 @@ from napari_mtcryo.abinitio import (
 from napari_mtcryo.abinitio.interleave import interleaved
 from napari_mtcryo.abinitio.parameters import SaveOptions
 from napari_mtcryo.abinitio.rotations import angles_deg
+from napari_mtcryo.core.atoms import PseudoAtoms
 from napari_mtcryo.core.classes import ClassAverages
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.parallel import cores
@@ -41,11 +42,27 @@ def test_stated_uncertainty_covers_the_truth_nine_times_in_ten():
     covered = []
     for seed, snr, halo in [(1, 1.0, 0.5), (5, 1.0, 0.0)]:
         classes, truth = class_averages(protein(seed), 25, 44, snr, halo, seed)
-        model = initial_model(classes, quick(steps=1300))
+        model = initial_model(classes, quick(steps=None))
         assert model.settled
         covered += list(errors(model, truth) < model.uncertainty_deg)
     assert len(covered) == 50
     assert 0.78 <= np.mean(covered) <= 0.985
+
+
+def test_a_rod_is_solved():
+    rng = np.random.default_rng(4)
+    lumps = np.c_[np.linspace(-10, 10, 60), np.repeat(rng.normal(0, 0.8, (15, 2)), 4, 0)] + rng.normal(0, 0.5, (60, 3))
+    classes, truth = class_averages(PseudoAtoms(lumps, np.full(60, 1 / 60), 0.45), 16, 48, snr=4)
+    model = initial_model(classes, quick(starts=4))
+    assert np.median(errors(model, truth)) < 3
+
+
+def test_unstated_symmetry_leaves_the_map_settled_and_the_poses_ambiguous():
+    model = initial_model(class_averages(protein(2, "C3"), 14, 40, snr=8, seed=2)[0], quick(starts=5))
+    assert model.settled
+    assert len(model.ambiguous) > 5
+    assert model.uncertainty_deg[np.isin(model.used, model.ambiguous)].min() > 100
+    assert "more symmetry than C1" in " ".join(model.notes())
 
 
 def test_map_spread_and_other_hand(planted):

@@ -7,10 +7,13 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from napari_mtcryo.abinitio import langevin
-from napari_mtcryo.abinitio.gaussian import Energy, Posterior, State
+from napari_mtcryo.abinitio.energy import Energy
+from napari_mtcryo.abinitio.gaussian import Posterior, State
 from napari_mtcryo.abinitio.matching import place
+from napari_mtcryo.abinitio.prepare import soft_mask
 from napari_mtcryo.abinitio.prior import PositionPrior
 from napari_mtcryo.abinitio.rotations import angles_deg, pose_errors_deg
+from napari_mtcryo.abinitio.uncertainty import credible_radii, excess_variance
 from napari_mtcryo.core.atoms import Poses
 from napari_mtcryo.core.symmetry import point_group
 
@@ -44,7 +47,29 @@ def test_gradient_matches_finite_differences(prior):
 def test_matching_finds_any_pose():
     posterior, state, rng = exact_images("C1", PositionPrior(0.15))
     lost = replace(state, rotations=Rotation.random(5, rng).as_matrix(), shifts=np.zeros((5, 2)))
-    assert angles_deg(place(posterior, lost, np.arange(5), 1200, rng).rotations, state.rotations).max() < 8
+    assert angles_deg(place(posterior, lost, 1200, rng).rotations, state.rotations).max() < 8
+
+
+def test_noise_that_lies_on_the_particle_is_seen_to_move_poses_more():
+    posterior, state, rng = exact_images("C3", PositionPrior(0.15))
+    images, noise = posterior.images, rng.normal(0, 1e-4, posterior.images.shape).astype("f4")
+    even, gathered = (
+        excess_variance(
+            Posterior.of(images + noise * where, 12, posterior.group, posterior.prior).with_noise(state)[0], state
+        )
+        for where in (soft_mask(32).astype("f4"), np.sqrt(images / images.max()))
+    )
+    assert even.mean() == pytest.approx(1, abs=0.2)
+    assert gathered.min() > 1.8
+
+
+@pytest.mark.parametrize(("within", "between"), [(1, 0), (0.3, 1)], ids=["mixed chains", "chains that stay apart"])
+def test_credible_radii_hold_one_more_draw(within, between):
+    rng, chains, axes = np.random.default_rng(0), np.arange(240) % 12, np.array([1, 1, 3])
+    draws = axes * (within * rng.normal(size=(240, 800, 3)) + between * rng.normal(size=(12, 800, 3))[chains])
+    truth = axes * np.hypot(within, between) * rng.normal(size=(800, 3))
+    radii = credible_radii(draws - draws.mean(0), chains)
+    assert np.mean(np.linalg.norm(truth - draws.mean(0), axis=1) < radii) == pytest.approx(0.89, abs=0.03)
 
 
 def test_langevin_steps_sample_a_gaussian():
@@ -83,6 +108,8 @@ def test_point_groups_have_relions_axes(name, order, axes_xyz):
 def test_pose_errors_ignore_frame_hand_and_symmetry():
     rng, group = np.random.default_rng(0), point_group("D3")
     truth = Rotation.random(15, rng).as_matrix()
-    found = Poses(truth @ rng.choice(group, 15) @ Rotation.random(rng=rng).as_matrix(), np.zeros((15, 2))).mirrored()
+    found = Poses(truth @ rng.choice(group, 15), np.zeros((15, 2))).mirrored()
     found.rotations[4] = Rotation.from_euler("x", 20, degrees=True).as_matrix() @ found.rotations[4]
-    assert pose_errors_deg(found.rotations, truth, "D3") == pytest.approx(20 * np.eye(15)[4], abs=1e-4)
+    assert pose_errors_deg(found.rotations, truth @ Rotation.random(rng=rng).as_matrix(), "D3") == pytest.approx(
+        20 * np.eye(15)[4], abs=1e-4
+    )

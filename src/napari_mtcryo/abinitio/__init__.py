@@ -1,5 +1,6 @@
-"""Initial 3D models from 2D class averages. The names in `__init__.pyi` load when they are first used."""
+"""Initial 3D models from 2D class averages."""
 
 import lazy_loader
 
+# The names in `__init__.pyi` load when they are first used.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

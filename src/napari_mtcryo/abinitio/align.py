@@ -9,29 +9,36 @@ from scipy.spatial.transform import Rotation
 
 from napari_mtcryo.abinitio.resample import radii, resample
 from napari_mtcryo.abinitio.rotations import Array, angles_deg, in_plane, sphere
+from napari_mtcryo.core import limits
 from napari_mtcryo.core.compiled import kernel
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.progress import Progress, Step, silent
 from napari_mtcryo.core.volume import Volume
 
-LARGEST_MAP = 1024  # voxels along an axis
 _COMPARED = 256  # voxels along an axis, at most, of the grid on which agreement is measured
 F = np.float32
 
 
 @dataclass(frozen=True, eq=False)
 class Alignment:
-    """The reference's zyx point `r` matches the moving map's `matrix @ r + shift_nm`."""
+    """The result of `align_maps`. The reference's zyx point `r` matches the moving map's `matrix @ r + shift_nm`."""
 
     matrix: Array
+    """(3, 3): a rotation, or one with an inversion."""
     shift_nm: Array
+    """(3,), as zyx."""
     aligned: Volume
+    """The moving map on the reference's grid."""
     correlation: float
+    """Of the two maps' voxels, once aligned."""
     frequencies_per_angstrom: Array
+    """Of the shells."""
     shell_correlation: Array
+    """The Fourier shell correlation in each."""
 
     @property
     def mirrored(self) -> bool:
+        """Whether the maps are of opposite hands."""
         return bool(np.linalg.det(self.matrix) < 0)
 
     def resolution_angstrom(self, threshold: float = 0.5) -> float:
@@ -132,8 +139,8 @@ def _solvent(density: NDArray) -> float:
 
 def density_of(volume: Volume, name: str) -> NDArray[np.float32]:
     """Return a map's voxels with the solvent at zero."""
-    if max(volume.shape) > LARGEST_MAP or min(volume.shape) < 8:
-        raise InputError(f"{name} has {volume.shape} voxels, and a map needs 8 to {LARGEST_MAP} along each axis.")
+    if max(volume.shape) > limits.BOX.most or min(volume.shape) < 8:
+        raise InputError(f"{name} has {volume.shape} voxels, and a map needs 8 to {limits.BOX.most} along each axis.")
     density = np.nan_to_num(np.array(volume.data, F), copy=False, posinf=0, neginf=0)
     density -= _solvent(density)
     if not density.max() > 0:
@@ -187,7 +194,10 @@ def align_maps(
     progress: Progress = silent,
     names: tuple[str, str] = ("The moving map", "The reference"),
 ) -> Alignment:
-    """Place `moving` on `reference`. With a resolution, both are cut to it before their correlation is taken."""
+    """Place `moving` on `reference`, searching all poses and both hands. Their boxes and voxel sizes may differ.
+
+    With a resolution, both are cut to it before their correlation is taken. `names` stand for the maps in errors.
+    """
     progress(Step("Searching poses", 0))
     maps = (moving, reference)
     densities = [density_of(volume, name) for volume, name in zip(maps, names)]

@@ -25,7 +25,9 @@ class Preview(NamedTuple):
     """What a progress callback is shown, as soon as there are atoms."""
 
     atoms: PseudoAtoms
+    """Of the best start so far, or of the latest sample."""
     log_posterior: float
+    """Counted from that of the images as pure noise."""
 
 
 class Stop(Exception):
@@ -41,17 +43,19 @@ def initial_model(
     prior: Volume | None = None,
     progress: Progress = silent,
 ) -> InitialModel:
-    """Return a map, the classes' poses and how certain they are.
+    """Return a 3D map of the particle in the classes, their poses, and how certain both are.
 
     `chosen` numbers the classes to use, from 0. The search begins at the map `start`, and forgets it. The map `prior`
-    keeps drawing the atoms towards its density.
+    keeps drawing the atoms towards its density. `progress` finds a `Preview` in each step's `preview` once there are
+    atoms, and may raise `Stop`. A doubtful map is returned too, so check `settled`. Fewer than three usable classes
+    raise `InputError`.
     """
     every = set(range(len(classes)))
     chosen = every if chosen is None else set(chosen)
     if chosen - every:
         raise InputError(f"class {max(chosen - every) + 1} was chosen, but they are numbered 1 to {len(classes)}.")
     left_out = every - chosen
-    states, finished = [], True
+    samples, finished = [], True
 
     def report(step: Step) -> None:
         nonlocal finished
@@ -70,12 +74,12 @@ def initial_model(
                 report(reached)
                 continue
             moment = reached
-            states += [moment.state] * moment.is_sample
+            samples += [moment] * (moment.chain is not None)
             preview = Preview(moment.state.atoms(problem.group, problem.width_nm), moment.log_posterior)
             report(Step(moment.stage, moment.fraction, preview))
             if not finished:
                 break
-        model = summarise(problem, states or [moment.state], moment.used, finished)
+        model = summarise(problem, samples or [moment], finished)
     for note in model.notes():
         log.info("%s", note)
     for doubt in model.doubts:
@@ -90,11 +94,11 @@ def _moments(problem: Problem) -> Iterator[Moment | Step]:
         atoms = problem.per_unit(given.atoms or schedule.ATOMS)
         yield from schedule.refinement_stage(problem, state, atoms, given.steps or schedule.STEPS, 0.3)
         return
-    state, posed = yield from search(problem, 0.5)
-    fit = yield from refine.polish(problem, state, posed, 0.5, 0.6)
+    found = yield from search(problem, 0.5)
+    fit = yield from refine.polish(problem, found, 0.5, 0.6)
     if given.method == "gibbs":
         yield from schedule.refinement_stage(
             problem, fit.state, len(fit.state.positions), given.steps or refine.STEPS, 0.6
         )
     else:
-        yield from refine.sample(problem, fit, 0.6)
+        yield from refine.sample(problem, fit, found, 0.6)

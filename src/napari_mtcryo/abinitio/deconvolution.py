@@ -4,13 +4,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
+from napari_mtcryo.abinitio.parameters import SMOOTHNESS
 from napari_mtcryo.core.classes import ClassAverages, Particles
 from napari_mtcryo.core.compiled import kernel
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.parallel import in_threads
 from napari_mtcryo.core.progress import Progress, Step, silent
 
-SMOOTHNESS = 10.0
 _BATCH_PIXELS = 2**20
 F = np.float32
 
@@ -38,7 +38,10 @@ def solve(weighted: NDArray, power: NDArray, smoothness: float) -> NDArray[np.fl
 def deconvolve(
     images: NDArray, transfer: NDArray | float = 1.0, smoothness: float = SMOOTHNESS / 100
 ) -> NDArray[np.float32]:
-    """Return (n, size, size) averages without `transfer`, a half spectrum. By default each counts as 100 particles."""
+    """Return non-negative (n, size, size) images that give these class averages when filtered by `transfer`.
+
+    `transfer` is laid out as `scipy.fft.rfft2` of one image. The default smoothness suits classes of 100 particles.
+    """
     transfer = np.asarray(transfer, F)
     return np.array([solve(transfer * fft.rfft2(image.astype(F)), transfer**2, smoothness) for image in images])
 

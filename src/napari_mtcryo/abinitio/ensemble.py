@@ -5,18 +5,19 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
+from scipy.spatial.transform import Rotation
 
 from napari_mtcryo.abinitio.fitting import recentred
 from napari_mtcryo.abinitio.gaussian import State
-from napari_mtcryo.abinitio.problem import Problem
+from napari_mtcryo.abinitio.problem import Moment, Problem
 from napari_mtcryo.abinitio.resample import resample
 from napari_mtcryo.abinitio.result import InitialModel, Sample
-from napari_mtcryo.abinitio.rotations import Array, angles_deg, hemisphere, nearest_rotation
-from napari_mtcryo.core.atoms import Poses
+from napari_mtcryo.abinitio.rotations import Array, hemisphere, nearest_rotation
+from napari_mtcryo.abinitio.uncertainty import credible_radii
+from napari_mtcryo.core.atoms import Poses, PseudoAtoms
 from napari_mtcryo.core.symmetry import copies
 from napari_mtcryo.core.volume import Volume
 
-CREDIBLE = 0.9
 _PAIR_SIZE = 64
 _MOST_RESTORED = 4.0  # the factor by which frequencies that the images lack are raised in the map
 _SECTION_DEG = 15.0  # how far from an image's central section Fourier space counts as seen
@@ -24,87 +25,78 @@ _LEAST_COVERAGE, _LEAST_LIKENESS, _MOST_UNCERTAINTY_DEG = 0.6, 0.5, 15.0
 _FEWEST_VIEWS = 6
 
 
-def summarise(problem: Problem, states: list[State], used: NDArray, finished: bool) -> InitialModel:
-    offsets_nm = (problem.particle.centres[used] - problem.images.shape[1] // 2) * problem.pixel_size_nm
+def summarise(problem: Problem, samples: list[Moment], finished: bool) -> InitialModel:
+    """Return the mean and spread of the samples, in one frame, with the reasons to doubt them."""
+    states, used = [sample.state for sample in samples], samples[0].used
     if problem.prior.is_round:
-        states = [
-            _in_frame(recentred(state, problem.group), states[0], problem.parameters.symmetry) for state in states
-        ]
-    ensemble = [
-        Sample(
-            state.atoms(problem.group, problem.width_nm),
-            Poses(state.rotations, state.shifts * problem.width_nm + offsets_nm),
-        )
-        for state in states
-    ]
-    rotations, shifts = (
-        np.array([poses.rotations for _, poses in ensemble]),
-        np.array([poses.shifts_nm for _, poses in ensemble]),
-    )
-    poses = Poses(nearest_rotation(rotations.mean(0)), shifts.mean(0))
-    distances = angles_deg(rotations, poses.rotations), 10 * np.linalg.norm(shifts - poses.shifts_nm, axis=2)
-    uncertainty_deg, shift_uncertainty = (
-        np.quantile(distance, CREDIBLE, 0, method="weibull") if len(states) > 1 else np.full(len(used), np.nan)
-        for distance in distances
+        symmetry = problem.parameters.symmetry
+        states = [_in_frame(recentred(state, problem.group), states[0], symmetry) for state in states]
+    atoms = [state.atoms(problem.group, problem.width_nm) for state in states]
+    rotations = np.array([state.rotations for state in states])
+    shifts_nm = problem.width_nm * np.array([state.shifts for state in states])
+    centred = Poses(nearest_rotation(rotations.mean(0)), shifts_nm.mean(0))
+    offsets_nm = (problem.particle.centres[used] - problem.images.shape[1] // 2) * problem.pixel_size_nm
+
+    turns = Rotation.from_matrix((rotations @ centred.rotations.transpose(0, 2, 1)).reshape(-1, 3, 3))
+    chains = np.array([sample.chain or 0 for sample in samples])
+    excess = np.maximum(np.mean([each.excess for each in samples if each.excess is not None] or [1.0], 0), 1)
+    nearby_deg = credible_radii(turns.as_rotvec(degrees=True).reshape(len(states), -1, 3), chains, excess)
+    pairs, mean, spread = _pictures(problem, states, atoms, centred, used)
+
+    return InitialModel(
+        ensemble=[Sample(a, Poses(r, s + offsets_nm)) for a, r, s in zip(atoms, rotations, shifts_nm)],
+        used=used,
+        poses=Poses(centred.rotations, centred.shifts_nm + offsets_nm),
+        uncertainty_deg=np.maximum(nearby_deg, [problem.ambiguous_deg.get(number, 0) for number in used]),
+        shift_uncertainty_angstrom=credible_radii(10 * (shifts_nm - centred.shifts_nm), chains, excess),
+        ambiguous=list(problem.ambiguous_deg),
+        pairs=pairs,
+        likeness=problem.likeness,
+        set_aside=dict(sorted(problem.set_aside.items())),
+        starts=problem.starts,
+        coverage=coverage(centred.rotations, problem.group),
+        doubts=_doubts(problem, used, centred.rotations, nearby_deg, finished),
+        symmetry=problem.parameters.symmetry,
+        inverted=problem.particle.sign < 0,
+        diameter_angstrom=10 * problem.particle.diameter * problem.pixel_size_nm,
+        box=problem.classes.size,
+        pixel_size_angstrom=10 * problem.classes.pixel_size_nm,
+        mean=mean,
+        spread=spread,
     )
 
+
+def _pictures(
+    problem: Problem, states: list[State], ensemble: list[PseudoAtoms], centred: Poses, used: NDArray
+) -> tuple[NDArray[np.float32], Volume, Volume]:
+    """Return each class beside its reprojection, and the mean and spread of the maps, on the classes' grey scale."""
     halo = max(1 - _MOST_RESTORED * (1 - float(np.mean([state.halo for state in states]))), 0)
-    halo_nm = float(np.exp(states[-1].filter[2])) * problem.width_nm
+    halo_nm = float(np.exp(np.mean([state.filter[2] for state in states]))) * problem.width_nm
 
     def filtered(data: NDArray, step_nm: float, axes: tuple[int, ...]) -> NDArray:
-        return (
-            data - halo * ndimage.gaussian_filter(data, halo_nm / step_nm, mode="constant", axes=axes) if halo else data
-        )
+        if not halo:
+            return data
+        return data - halo * ndimage.gaussian_filter(data, halo_nm / step_nm, mode="constant", axes=axes)
 
-    pixel_nm, centred, few = (
-        problem.width_nm / _PAIR_SIZE,
-        Poses(poses.rotations, poses.shifts_nm - offsets_nm),
-        ensemble[::6],
-    )
-    projections = filtered(
-        np.mean([atoms.project(centred, _PAIR_SIZE, pixel_nm) for atoms, _ in few], 0), pixel_nm, (1, 2)
-    )
-    images = problem.particle.sign * np.array(
-        [
-            resample(problem.images[i], _PAIR_SIZE, pixel_nm / problem.pixel_size_nm, problem.particle.centres[i])
-            for i in used
-        ]
+    pixel_nm, particle = problem.width_nm / _PAIR_SIZE, problem.particle
+    projections = np.mean([atoms.project(centred, _PAIR_SIZE, pixel_nm) for atoms in ensemble[::5]], 0)
+    projections, step = filtered(projections, pixel_nm, (1, 2)), pixel_nm / problem.pixel_size_nm
+    images = particle.sign * np.array(
+        [resample(problem.images[i], _PAIR_SIZE, step, particle.centres[i]) for i in used]
     )
     varying = projections - projections.mean((1, 2), keepdims=True)
     scale = abs(float(np.median((varying * images).sum((1, 2)) / (varying**2).sum((1, 2)))))
 
     size = 2 * min(int(0.6 / states[-1].sigma), 48) + 1
     voxel_nm, moments = problem.width_nm / size, np.zeros((2, size, size, size))
-    for atoms, _ in ensemble:
-        cube = (
-            filtered(atoms.render(size, voxel_nm).data, voxel_nm, (0, 1, 2)).astype(float)
-            * scale
-            * pixel_nm**2
-            / voxel_nm**3
-        )
+    for atoms in ensemble:
+        cube = filtered(atoms.render(size, voxel_nm).data, voxel_nm, (0, 1, 2)).astype(float)
         moments += np.array([cube, cube**2]) / len(ensemble)
-    mean, spread = moments[0], np.sqrt(np.maximum(moments[1] - moments[0] ** 2, 0))
-
-    return InitialModel(
-        ensemble=ensemble,
-        used=used,
-        poses=poses,
-        uncertainty_deg=uncertainty_deg,
-        shift_uncertainty_angstrom=shift_uncertainty,
-        pairs=np.stack([images, scale * projections], 1).astype(np.float32),
-        likeness=problem.likeness,
-        set_aside=dict(sorted(problem.set_aside.items())),
-        starts=problem.starts,
-        coverage=coverage(poses.rotations, problem.group),
-        doubts=_doubts(problem, used, poses.rotations, uncertainty_deg, finished),
-        symmetry=problem.parameters.symmetry,
-        inverted=problem.particle.sign < 0,
-        diameter_angstrom=10 * problem.particle.diameter * problem.pixel_size_nm,
-        box=problem.classes.size,
-        pixel_size_angstrom=10 * problem.classes.pixel_size_nm,
-        mean=Volume(mean.astype(np.float32), voxel_nm, -(size // 2) * voxel_nm),
-        spread=Volume(spread.astype(np.float32), voxel_nm, -(size // 2) * voxel_nm),
+    mean, spread = (
+        Volume((cube * scale * pixel_nm**2 / voxel_nm**3).astype(np.float32), voxel_nm, -(size // 2) * voxel_nm)
+        for cube in (moments[0], np.sqrt(np.maximum(moments[1] - moments[0] ** 2, 0)))
     )
+    return np.stack([images, scale * projections], 1).astype(np.float32), mean, spread
 
 
 def _in_frame(state: State, reference: State, symmetry: str) -> State:

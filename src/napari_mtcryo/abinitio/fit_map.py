@@ -10,7 +10,11 @@ from napari_mtcryo.core.volume import Volume
 
 
 def fit_atoms(volume: Volume, count: int, seed: int = 0, steps: int = 40, name: str = "The map") -> PseudoAtoms:
-    """Return `count` atoms, placed from the map's voxel `shape // 2`. Density below 2% of the peak is ignored."""
+    """Return `count` pseudo-atoms whose density is near the map's, after `steps` rounds of expectation maximisation.
+
+    They are placed from the map's voxel `shape // 2`. Density below 2% of the peak is ignored. `name` stands for the
+    map in errors.
+    """
     if count < 1:
         raise InputError(f"A map cannot be fitted with {count} atoms. Ask for at least one.")
     density = density_of(volume, name)

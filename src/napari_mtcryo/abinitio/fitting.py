@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import optimize
 
-from napari_mtcryo.abinitio.gaussian import Energy, Posterior, State
+from napari_mtcryo.abinitio.energy import Energy, Moving
+from napari_mtcryo.abinitio.gaussian import Posterior, State
 from napari_mtcryo.abinitio.matching import place
 from napari_mtcryo.abinitio.rotations import Array
 
@@ -24,7 +25,7 @@ class Fit:
         return cls(posterior, state, score)
 
 
-def descend(posterior: Posterior, state: State, steps: int, moving: str = "all") -> State:
+def descend(posterior: Posterior, state: State, steps: int, moving: Moving = "all") -> State:
     energy = Energy(posterior, state, moving)
     options = {"maxiter": steps, "maxfun": steps + 5, "maxcor": 6}
     found = optimize.minimize(energy, np.zeros(len(energy.scale)), jac=True, method="L-BFGS-B", options=options)
@@ -58,9 +59,10 @@ def revisit(fit: Fit, folds: int, views: int, rng: np.random.Generator) -> tuple
         kept = np.setdiff1d(np.arange(count), held_out)
         state = state.with_images(kept, descend(posterior.of_images(kept), state.of_images(kept), 15))
         # Each held-out image tries its old pose and the best of the grid, both refined.
-        twice, first = np.tile(held_out, 2), np.arange(len(held_out))
+        first, twice = np.arange(len(held_out)), np.tile(held_out, 2)
+        placed = place(posterior.of_images(held_out), state.of_images(held_out), views, rng)
         contest = posterior.of_images(twice)
-        rivals = descend(contest, place(contest, state.of_images(twice), first, views, rng), 6, "poses")
+        rivals = descend(contest, state.of_images(twice).with_images(first, placed), 6, "poses")
         winners = first + len(first) * contest.misfits(rivals).reshape(2, -1).argmin(0)
         likeness[held_out] = contest.likeness(rivals)[winners]
         state = state.with_images(held_out, rivals.of_images(winners))

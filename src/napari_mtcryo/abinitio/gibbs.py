@@ -46,6 +46,11 @@ class Points:
     strays: float
     log_likelihood: float
 
+    @cached_property
+    def totals(self) -> NDArray[np.float32]:
+        """Each mate's number of points in all images."""
+        return np.ones(len(self.numbers), F) @ self.numbers
+
 
 @dataclass(frozen=True, eq=False)
 class Sampler:
@@ -135,7 +140,7 @@ class Sampler:
         return [slice(*pair) for pair in pairwise(ends.astype(int).tolist())]
 
     def _folded(self, points: Points) -> Array:
-        return points.numbers.sum(0).reshape(len(self.group), -1).sum(0, dtype=float)
+        return points.totals.reshape(len(self.group), -1).sum(0, dtype=float)
 
     def draw_weights(self, points: Points, rng: np.random.Generator) -> Array:
         return rng.dirichlet(np.append(self._folded(points) + self.weight_shape, points.strays + self.background_shape))
@@ -147,7 +152,9 @@ class Sampler:
     def draw_positions(self, mixture: Mixture, points: Points, rng: np.random.Generator) -> Array:
         returned = mixture.rotations.reshape(-1, 3).T.astype(F) @ points.sums.reshape(-1, points.sums.shape[2])
         returned -= (mixture.shifts[:, None] @ mixture.rotations[:, 1:])[:, 0].T.astype(F) @ points.numbers
-        returned = self.group.reshape(-1, 3).T @ np.vstack(np.hsplit(returned, len(self.group)))
+        returned = self.group.reshape(-1, 3).T @ returned.reshape(3, len(self.group), -1).swapaxes(0, 1).reshape(
+            3 * len(self.group), -1
+        )
         precision = self._folded(points) / mixture.sigma**2 + self.prior.curvature
         pull = returned / mixture.sigma**2 + self.prior.curvature * self.prior.draw_centres(mixture.positions, rng).T
         return (pull / precision + rng.standard_normal(pull.shape) / np.sqrt(precision)).T

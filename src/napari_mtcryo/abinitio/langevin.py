@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from napari_mtcryo.abinitio.energy import Energy
 from napari_mtcryo.abinitio.fitting import Fit
-from napari_mtcryo.abinitio.gaussian import Energy
 from napari_mtcryo.abinitio.rotations import Array
 
 BLOCK = 25  # steps between samples
-_MEMORY = 0.98  # of the momentum, from one step to the next
+# The share of the momentum that outlasts a step. Friction warms a chain up, and then only holds its slow moves back.
+_WARMING, _COASTING = 0.96, 0.996
 
 Gradient = Callable[[Array], tuple[float, Array]]
 
@@ -26,12 +27,12 @@ def stable_stride(energy: Gradient, point: Array, rng: np.random.Generator) -> f
 
 
 def advance(
-    energy: Gradient, point: Array, momentum: Array, stride: float, rng: np.random.Generator
+    energy: Gradient, point: Array, momentum: Array, stride: float, rng: np.random.Generator, memory: float = _WARMING
 ) -> tuple[Array, Array] | None:
     """Return the point and momentum one block later, or None if the stride proved unstable."""
-    for kick in rng.normal(0, (1 - _MEMORY**2) ** 0.5, (BLOCK, len(point))):
+    for kick in rng.normal(0, (1 - memory**2) ** 0.5, (BLOCK, len(point))):
         arriving = momentum - stride * energy(point)[1]
-        momentum = _MEMORY * arriving + kick
+        momentum = memory * arriving + kick
         point = point + stride / 2 * (arriving + momentum)
         if not np.abs(momentum).max() < 12:
             return None
@@ -46,7 +47,7 @@ def chain(fit: Fit, warm_up: int, rng: np.random.Generator) -> Iterator[Fit]:
             energy = Energy(fit.posterior, fit.state)
             point, momentum = np.zeros(len(energy.scale)), rng.normal(size=len(energy.scale))
             stride = stable_stride(energy, point, rng)
-        if moved := advance(energy, point, momentum, caution * stride, rng):
+        if moved := advance(energy, point, momentum, caution * stride, rng, _WARMING if done < warm_up else _COASTING):
             point, momentum = moved
         else:
             caution, momentum = 0.8 * caution, rng.normal(size=len(point))

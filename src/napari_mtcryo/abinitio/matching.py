@@ -45,8 +45,8 @@ def _harmonics(spectra: NDArray, count: int) -> NDArray[np.complex64]:
     return np.ascontiguousarray(fft.rfft(hartley, axis=1)[:, :count].transpose(1, 0, 2))
 
 
-def place(posterior: Posterior, state: State, chosen: NDArray, views: int, rng: np.random.Generator) -> State:
-    """Return the state with each chosen image in the pose that explains it best, of `views` directions."""
+def place(posterior: Posterior, state: State, views: int, rng: np.random.Generator) -> State:
+    """Return the state with each image in the pose that explains it best, of `views` directions."""
     size, rings = posterior.spectrum.size, posterior.spectrum.limit
     rays, count = 6 * rings, 2 * rings
     radius, frequencies = np.arange(1, rings + 1), polar_frequencies(rings, rays)
@@ -66,7 +66,7 @@ def place(posterior: Posterior, state: State, chosen: NDArray, views: int, rng: 
     waves[0] /= 2
     waves = np.stack([waves.real, -waves.imag], 1).reshape(-1, rays).astype(np.float32)
     rotations, shifts = state.rotations.copy(), state.shifts.copy()
-    for index, image in zip(chosen, polar_spectra(posterior.images[chosen], rings, rays) * whiten):
+    for index, image in enumerate(polar_spectra(posterior.images, rings, rays) * whiten):
         # The images were centred, so a shift that has strayed with a wrong pose is drawn back.
         tried = 0.5 * shifts[index] + _HEXAGON * 0.2 / rings
         centred = (image * np.exp(2j * np.pi * (frequencies @ tried.T).transpose(2, 0, 1))).astype(np.complex64)

@@ -6,6 +6,9 @@ from pydantic import Field, field_validator
 
 from napari_mtcryo.core.parameters import Parameters
 
+SMOOTHNESS = 10.0
+"""The paper's weight of smoothness in the deconvolution of raw particles."""
+
 
 class InitialModelParameters(Parameters):
     """Everything but the symmetry is estimated or has a default that suits most classes."""
@@ -35,11 +38,11 @@ class InitialModelParameters(Parameters):
         description="Atoms in the final model. By default, enough to be a pixel in size; 2,000 for paper.",
     )
     steps: int | None = Field(
-        None, ge=100, le=100_000, description="Steps of the final sampler. By default 1,600, or 5,000 for paper."
+        None, ge=100, le=100_000, description="Steps of the final sampler. By default 1,400, or 5,000 for paper."
     )
     points: int = Field(10_000, ge=100, le=100_000, description="Points that the Gibbs sampler makes of each image.")
     smoothness: float = Field(
-        10.0, ge=0, le=1e6, description="The weight of smoothness when raw particles are deconvolved."
+        SMOOTHNESS, ge=0, le=1e6, description="The weight of smoothness when raw particles are deconvolved."
     )
 
     @field_validator("symmetry")

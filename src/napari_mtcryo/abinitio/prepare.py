@@ -82,6 +82,16 @@ def cut_out(images: NDArray, particle: Particle, size: int) -> NDArray[np.float3
     return (cut / contrast * np.clip(contrast / np.median(contrast), 0.5, 2)).astype(np.float32)
 
 
+def thickness_and_length(cut_outs: NDArray) -> tuple[float, float]:
+    """Return the particle's standard deviations across and along itself in its wider views, as fractions of the box."""
+    smooth = ndimage.gaussian_filter(cut_outs, cut_outs.shape[1] / 32, axes=(1, 2))
+    bodies = np.maximum(smooth - 0.2 * smooth.max((1, 2), keepdims=True), 0) + 1e-9
+    grid = np.indices(cut_outs.shape[1:]).reshape(2, -1) / cut_outs.shape[1]
+    variances = [np.linalg.eigvalsh(np.cov(grid, aweights=body.ravel())) for body in bodies]
+    thickness, length = np.sqrt(np.quantile(variances, 0.8, 0))
+    return float(thickness), float(length)
+
+
 def ring_power(cut_outs: NDArray, rings: int) -> NDArray:
     """Return the mean power of a Fourier coefficient at 1 to `rings` cycles an image."""
     ring = np.rint(fft.ifftshift(radii(cut_outs.shape[1]))).astype(int).ravel()

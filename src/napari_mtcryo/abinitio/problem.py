@@ -23,14 +23,18 @@ _ATOM_SPREAD = 0.15  # of the round prior, as a fraction of the cut-out
 
 
 class Moment(NamedTuple):
-    """A state that a method has reached, with a pose for each class numbered in `used`."""
+    """A state that a method has reached, with a pose for each class numbered in `used`.
+
+    A sample of the ensemble has the number of its `chain`, and may have its `uncertainty.excess_variance`.
+    """
 
     stage: str
     fraction: float
     state: State
     used: NDArray[np.intp]
     log_posterior: float
-    is_sample: bool = False
+    chain: int | None = None
+    excess: Array | None = None
 
 
 class Start(NamedTuple):
@@ -53,6 +57,7 @@ class Problem:
     prior_map: Volume | None = None
     set_aside: dict[int, str] = field(default_factory=dict)
     likeness: dict[int, float] = field(default_factory=dict)
+    ambiguous_deg: dict[int, float] = field(default_factory=dict)
     starts: list[Start] = field(default_factory=list)
 
     def __post_init__(self) -> None:

@@ -15,40 +15,58 @@ NOT_CHOSEN = "not chosen"
 
 
 class Sample(NamedTuple):
+    """One draw from the posterior: the atoms, and a pose for each class that was used."""
+
     atoms: PseudoAtoms
     poses: Poses
 
 
 @dataclass(frozen=True, eq=False)
 class InitialModel:
-    """Classes are numbered from 0. `poses`, the uncertainties and `pairs` have a row for each class in `used`.
-
-    Nine in ten of the ensemble's poses lie within the uncertainties. `pairs` is (n, 2, s, s): each class, centred and
-    bright, beside its reprojection. `likeness` is a class's correlation with a model that was fitted without it.
-    `coverage` is the share of directions in Fourier space that the views reach. `doubts` say why it is not settled.
-    """
+    """The result of `initial_model`. Classes are numbered from 0, and arrays have a row for each class in `used`."""
 
     ensemble: list[Sample]
+    """Up to about 50 samples, all in one frame."""
     used: NDArray[np.intp]
+    """The numbers of the classes that the map was built from."""
     poses: Poses
+    """The mean of the samples' poses."""
     uncertainty_deg: NDArray[np.float64]
+    """The angle within which each true rotation lies, nine times in ten. It is NaN if the run ended before sampling."""
     shift_uncertainty_angstrom: NDArray[np.float64]
+    """The same for each shift."""
+    ambiguous: list[int]
+    """Classes that the starts see in different views of the same map. Their `uncertainty_deg` spans those views."""
     pairs: NDArray[np.float32]
+    """(n, 2, s, s): each class, centred and bright, beside its reprojection."""
     likeness: dict[int, float]
+    """Each class's correlation, in its detail, with a model that was fitted without it."""
     set_aside: dict[int, str]
+    """The reason for each class that was not used."""
     starts: list[Start]
+    """The searches, the best first."""
     coverage: float
+    """The share of directions in Fourier space that the views reach."""
     doubts: list[str]
+    """Sentences on why the map is not settled, and what to do."""
     symmetry: str
+    """The point group that was imposed."""
     inverted: bool
+    """Whether the protein was dark in the classes."""
     diameter_angstrom: float
+    """The particle's, as given or found."""
     box: int
+    """The classes' width in pixels."""
     pixel_size_angstrom: float
-    mean: Volume  # of density a cubic nanometre, on an odd grid that just resolves the atoms
+    """The classes'."""
+    mean: Volume
+    """The mean density in a cubic nanometre, on an odd grid that just resolves the atoms. `map` resamples it."""
     spread: Volume
+    """The standard deviation of the samples' densities, on the same grid."""
 
     @property
     def settled(self) -> bool:
+        """Whether there is no reason to doubt the map."""
         return not self.doubts
 
     @property
@@ -60,7 +78,9 @@ class InitialModel:
         """Return the result in a few sentences. The doubts are not among them."""
         text = "A " if self.settled else "NOT SETTLED: a "
         text += f"model of {len(self.atoms):,} atoms from {len(self.used)} classes."
-        if self.settled and len(self.ensemble) > 1:  # it counts only noise, which says little of a doubtful map
+        if 4 * len(self.ambiguous) > len(self.used):
+            text += f" {len(self.ambiguous)} of them fit more than one view."
+        elif self.settled and len(self.ensemble) > 1:  # it holds only if the map is right
             text += f" Poses are typically uncertain by {np.median(self.uncertainty_deg):.1f}°."
         if self.starts:
             return f"{text} {sum(start.agrees for start in self.starts)} of {len(self.starts)} starts found this map."
@@ -73,6 +93,11 @@ class InitialModel:
         notes.append(
             f"The particle is about {self.diameter_angstrom:.0f} Å across, and up to {offset:.0f} Å off centre."
         )
+        if 4 * len(self.ambiguous) > len(self.used):
+            notes.append(
+                f"The starts agree on the map, but see {len(self.ambiguous)} classes in different views. "
+                f"The particle may have more symmetry than {self.symmetry}: if so, give it for a better map."
+            )
         return notes + self.set_aside_notes()
 
     def set_aside_notes(self) -> list[str]:

@@ -47,17 +47,28 @@ def angles_deg(first: Array, second: Array) -> Array:
     return np.degrees(2 * np.arcsin(np.minimum(np.linalg.norm(first - second, axis=(-2, -1)) / 8**0.5, 1)))
 
 
-def pose_errors_deg(found: Array, truth: Array, symmetry: str = "C1") -> Array:
-    """Return the angle between each pair of poses, in the frame and hand that suit most of them."""
-    mates = truth[:, None] @ point_group(symmetry)
-    best = np.full(len(found), 180.0)
+def in_frame_of(found: Array, reference: Array, group: Array) -> Array:
+    """Return `found` in the frame and hand that bring most of them near `reference`, each as its nearest mate.
+
+    The symmetry of `found` lies on the axes of `group`. The reference may be in any frame.
+    """
+    candidates = []
     for poses in (found, OTHER_HAND @ found):
-        frames = poses.transpose(0, 2, 1) @ truth
-        frame = min(frames[:12], key=lambda one: np.median(angles_deg((poses @ one)[:, None], mates).min(1)))
+        mates = poses[:, None] @ group
+        frames = poses.transpose(0, 2, 1) @ reference
+        frame = min(frames[:12], key=lambda one: np.median(angles_deg(mates @ one, reference[:, None]).min(1)))
         for _ in range(3):
-            angles = angles_deg((poses @ frame)[:, None], mates)
+            angles = angles_deg(mates @ frame, reference[:, None])
             errors, nearest = angles.min(1), mates[np.arange(len(mates)), angles.argmin(1)]
             close = errors <= 3 * np.median(errors) + 1e-6
-            frame = nearest_rotation((poses.transpose(0, 2, 1) @ nearest)[close].sum(0))
-        best = min(best, errors, key=np.mean)
-    return best
+            frame = nearest_rotation((nearest.transpose(0, 2, 1) @ reference)[close].sum(0))
+        candidates.append(nearest @ frame)
+    return min(candidates, key=lambda poses: angles_deg(poses, reference).mean())
+
+
+def pose_errors_deg(found: Array, truth: Array, symmetry: str = "C1") -> Array:
+    """Return the angle in degrees between each pair of (n, 3, 3) rotations, in the frame and hand that suit most.
+
+    `found` has its symmetry on RELION's axes, as `InitialModel.poses.rotations` does. `truth` may be in any frame.
+    """
+    return angles_deg(in_frame_of(found, truth, point_group(symmetry)), truth)

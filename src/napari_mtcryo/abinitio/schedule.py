@@ -9,7 +9,7 @@ from scipy import fft
 
 from napari_mtcryo.abinitio.deconvolution import deconvolve
 from napari_mtcryo.abinitio.fitting import with_atoms
-from napari_mtcryo.abinitio.gaussian import FILTER_MEAN, State, transfer
+from napari_mtcryo.abinitio.gaussian import FILTER_MEAN, SHIFT_SPREAD, State, transfer
 from napari_mtcryo.abinitio.gibbs import Mixture, Sampler
 from napari_mtcryo.abinitio.prior import PositionPrior
 from napari_mtcryo.abinitio.problem import Moment, Problem
@@ -41,7 +41,7 @@ def _sampler(problem: Problem, scale: int, size: int, halo: Array) -> Sampler:
         deconvolve(images, transfer(np.r_[-30, halo], squared)[0], _SMOOTHNESS), problem.parameters.points
     )
     prior = PositionPrior(problem.prior.spread * scale, problem.prior.centres * scale)
-    return Sampler(counts, problem.group, prior, scale / FIRST_SIZE, 0.1 * scale)
+    return Sampler(counts, problem.group, prior, scale / FIRST_SIZE, SHIFT_SPREAD * scale)
 
 
 def _mixture(state: State, scale: int) -> Mixture:
@@ -99,5 +99,5 @@ def refinement_stage(problem: Problem, state: State, atoms: int, steps: int, beg
                 _state(mixture, scale),
                 used,
                 _gain(sampler, log_posterior),
-                kept,
+                0 if kept else None,
             )

@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from napari_mtcryo.abinitio.fitting import Fit, descend, recentred, revisit, set
 from napari_mtcryo.abinitio.gaussian import Posterior, State
 from napari_mtcryo.abinitio.interleave import interleaved
 from napari_mtcryo.abinitio.matching import place
-from napari_mtcryo.abinitio.prepare import ring_power
+from napari_mtcryo.abinitio.prepare import ring_power, thickness_and_length
 from napari_mtcryo.abinitio.problem import FEWEST_CLASSES, Moment, Problem, Start
 from napari_mtcryo.abinitio.resample import radii
 from napari_mtcryo.abinitio.rotations import Array, pose_errors_deg, random_rotations
@@ -22,8 +23,10 @@ from napari_mtcryo.core.progress import Step
 
 SIZE, ATOMS, VIEWS = 32, 150, 400
 _MOST_CLASSES = 80  # that are searched; the rest are placed afterwards
-# Two starts agree if their maps are this similar, or three in four poses this close.
-_SAME_MAP, _SAME_POSE_DEG = 0.75, 10.0
+# Two starts agree if three in four poses are this close. Or else their maps are this similar, and their log-posteriors
+# differ by no more than this for each Fourier coefficient: any two rods are similar.
+_SAME_MAP, SAME_POSE_DEG, _SAME_FIT = 0.75, 10.0, 0.12
+_LONG = 2.0  # a particle's length over its thickness, from which half the starts are rods
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +35,13 @@ class _Outcome:
     fit: Fit
     likeness: Array
     detail: NDArray
+
+
+class Found(NamedTuple):
+    """The states of the best start and of those that agree with it, the best first, and the classes that they pose."""
+
+    states: list[State]
+    posed: NDArray[np.intp]
 
 
 def posterior_of(problem: Problem, used: NDArray, size: int) -> Posterior:
@@ -47,13 +57,14 @@ def junk_among(likeness: Array) -> NDArray[np.bool_]:
     return junk & (np.count_nonzero(~junk) >= 2 * FEWEST_CLASSES)
 
 
-def search(problem: Problem, share: float) -> Generator[Moment | Step, None, tuple[State, NDArray]]:
-    """Return the best state and the classes that it poses. Much junk calls for a second search without it."""
+def search(problem: Problem, share: float) -> Generator[Moment | Step, None, Found]:
+    """Run the starts and rank them. Much junk calls for a second search without it."""
     for attempt in range(2):
         used, shares = problem.used, problem.classes.shares
         order = problem.rng.permutation(len(used)) if shares is None else np.argsort(-shares[used], kind="stable")
         used = np.sort(used[order[:_MOST_CLASSES]])
-        best = yield from _ranked_starts(problem, used, share * 0.7 * attempt, share * (0.7 + 0.3 * attempt))
+        outcomes = yield from _ranked_starts(problem, used, share * 0.7 * attempt, share * (0.7 + 0.3 * attempt))
+        best = outcomes[0]
         junk = junk_among(best.likeness) & problem.parameters.set_aside_junk
         if attempt or junk.mean() < 0.1:
             break
@@ -64,13 +75,13 @@ def search(problem: Problem, share: float) -> Generator[Moment | Step, None, tup
         problem.set_aside |= dict.fromkeys(used[junk & worst].tolist(), "junk")
         problem.likeness |= dict(zip(used.tolist(), best.likeness.tolist()))
         problem.locate()
-    return best.fit.state.of_images(~junk), used[~junk]
+    return Found([outcome.fit.state.of_images(~junk) for outcome in outcomes], used[~junk])
 
 
 def _ranked_starts(
     problem: Problem, used: NDArray, begin: float, end: float
-) -> Generator[Moment | Step, None, _Outcome]:
-    """Return the best start. Meanwhile yield the best state that any start has, or before there is one, a bare step."""
+) -> Generator[Moment | Step, None, list[_Outcome]]:
+    """Return the best start and those that agree with it. Meanwhile yield the best state so far, or a bare step."""
     posterior = posterior_of(problem, used, SIZE)
     wanted = problem.parameters.starts or (6 if len(problem.group) == 1 else 12)
     if problem.start is None:
@@ -79,6 +90,9 @@ def _ranked_starts(
         scores = common_lines.line_scores(images, min(rings, 16), float(ring_power(images, rings)[-3:].mean()))
         # Common lines fail more often under symmetry, and random poses less often.
         kinds = ["common lines"] * (5 if len(problem.group) == 1 else 1) + ["random"]
+        thickness, length = thickness_and_length(posterior.images)
+        if length > _LONG * thickness:
+            kinds = [each for kind in kinds for each in ("rod", kind)]
     else:
         scores, kinds = None, ["given map"]
     ended: dict[int, _Outcome] = {}
@@ -102,7 +116,7 @@ def _ranked_starts(
         problem.starts = _compared(outcomes, problem.parameters.symmetry)
         if sum(start.agrees for start in problem.starts) >= min(3, wanted):
             break
-    return outcomes[0]
+    return [outcomes[0], *(outcome for outcome, start in zip(outcomes[1:], problem.starts[1:]) if start.agrees)]
 
 
 def _run(
@@ -112,8 +126,12 @@ def _run(
 
     Yield after each piece of work: nothing at first, then the fit so far, and last the outcome.
     """
-    images = np.arange(len(posterior.data))
-    state = with_gains(posterior, State.plain(problem.first_atoms(ATOMS, rng), random_rotations(len(images), rng)))
+    positions = problem.first_atoms(ATOMS, rng)
+    if kind == "rod":  # all common lines of a rod look alike, but its outline gives the direction of its axis
+        thickness, length = thickness_and_length(posterior.images)
+        positions = rng.normal(0, 0.7 * thickness, positions.shape)
+        positions[:, 0] = rng.uniform(-1, 1, len(positions)) * length * 3**0.5
+    state = with_gains(posterior, State.plain(positions, random_rotations(len(posterior.data), rng)))
     if kind == "common lines" and scores is not None:
         # Under symmetry a try costs several times as much.
         tries = []
@@ -121,13 +139,13 @@ def _run(
             tries.append(common_lines.synchronise(scores, problem.group, rng))
             yield None
         state = replace(state, rotations=max(tries, key=lambda found: found[1])[0])
-    elif kind == "given map":
-        state = place(posterior, state, images, VIEWS, rng)
+    elif kind != "random":
+        state = place(posterior, state, VIEWS, rng)
     state = descend(posterior, state, 25 if kind == "common lines" else 3, "atoms")
     fit = settle(posterior.with_noise(state)[0], state, 1, 20 if kind == "common lines" else 3)
     yield fit
     history = [0.0]
-    for _ in range({"common lines": 5, "random": 7, "given map": 20}[kind]):
+    for _ in range({"common lines": 5, "random": 7, "rod": 7, "given map": 20}[kind]):
         fit, likeness = revisit(fit, 3, VIEWS, rng)
         if problem.prior.is_round:
             fit = replace(fit, state=recentred(fit.state, problem.group))
@@ -158,6 +176,9 @@ def _compared(outcomes: list[_Outcome], symmetry: str) -> list[Start]:
         apart = pose_errors_deg(
             outcome.fit.state.rotations[fitting], outcomes[0].fit.state.rotations[fitting], symmetry
         )
-        agrees = bool(similarity >= _SAME_MAP or np.quantile(apart, 0.75) <= _SAME_POSE_DEG)
+        posterior = outcome.fit.posterior
+        behind = (outcomes[0].fit.score - outcome.fit.score) / (len(posterior.data) * posterior.spectrum.counts.sum())
+        same_map = similarity >= _SAME_MAP and behind <= _SAME_FIT
+        agrees = bool(same_map or np.quantile(apart, 0.75) <= SAME_POSE_DEG)
         starts.append(Start(outcome.kind, outcome.fit.score, float(np.median(outcome.likeness)), similarity, agrees))
     return starts
