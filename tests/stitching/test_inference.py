@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from napari_mtcryo.io.alignment import write_factor_graph
+from napari_mtcryo.stitching import hypotheses
+from napari_mtcryo.stitching.field import SCALES_NM
 from napari_mtcryo.stitching.graph import NO_PARTNER, FactorGraph, offsets, table_entries
 from napari_mtcryo.stitching.matching import heaviest_matching
 from napari_mtcryo.stitching.propagation import decode, history, infer
@@ -117,3 +119,26 @@ def test_libdai_file_holds_the_same_distribution(tmp_path):
             table[(index % sizes[0], index // sizes[0])[:count]] = float(next(words))
         factors.append((variables, table))
     assert joint(graph, factors) == pytest.approx(joint(graph))
+
+
+def test_the_beam_search_gives_the_marginals_of_all_assignments_with_the_warp_integrated_out():
+    rng, ends, tubes, warp = np.random.default_rng(3), hypotheses._FREE, 3, np.array([200.0, 100, 400])
+    counts = np.where(np.arange(ends) < tubes, 2, 0)
+    points, lower = rng.normal(size=(ends, 2)) @ [120, 120j], np.array([0, 1, 1, 2, 0, 2])
+    upper, bearing = np.repeat(np.arange(ends), counts), np.exp(1j * rng.normal(size=6))
+    seen, miss, noise = np.c_[1j * bearing, 0.4 * bearing], rng.normal(size=(6, 2)) * 9, rng.uniform(20, 60, (6, 2))
+    options = hypotheses._Options(offsets(counts), lower, rng.normal(6, 0.5, 6), seen, miss, noise, 1e9)
+    found, around = np.zeros(6), np.tile(np.arange(ends), (ends, 1))
+    hypotheses._sweep(np.array([0]), points, around, ends, options, warp, 0.0, found, np.zeros(3), np.full(ends, ends))
+
+    expected, total = np.zeros(6), 0
+    for choice in product(*([None, 2 * k, 2 * k + 1] for k in range(tubes))):
+        chosen = np.array([p for p in choice if p is not None], int)
+        if len(set(lower[chosen])) == len(chosen):
+            at, way, values = np.repeat(points[upper[chosen]], 2), seen[chosen].ravel(), miss[chosen].ravel()
+            shared = np.exp(-0.5 * (np.abs(at - at[:, None])[..., None] / SCALES_NM) ** 2) @ warp
+            matrix = shared * (way[:, None] * way.conj()).real + np.diag(noise[chosen].ravel())
+            weight = np.exp(options.log_odds[chosen].sum() - values @ np.linalg.inv(matrix) @ values / 2)
+            expected[chosen] += weight / np.sqrt(np.linalg.det(matrix))
+            total += weight / np.sqrt(np.linalg.det(matrix))
+    assert expected.min() / total > 0.05 and found == pytest.approx(expected / total, abs=1e-3)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from stitching.stacks import cut, links_of, moved, scores, stitched, true_ends
+from stitching.stacks import NOISY, cut, links_of, moved, scores, stitched, true_ends
 
 from napari_mtcryo.core.errors import Cancelled, InputError
 from napari_mtcryo.core.lines import Lines
@@ -12,6 +12,7 @@ from napari_mtcryo.stitching import stitch
 from napari_mtcryo.stitching.coarse import direction_starts, rotation_from_directions, similarity
 from napari_mtcryo.stitching.faces import prepare
 from napari_mtcryo.stitching.field import SCALES_NM, Anchors, predict
+from napari_mtcryo.stitching.hypotheses import sharpened
 from napari_mtcryo.stitching.plane import Affine, as_complex
 
 SMALL = {"layout": "scattered", "tubes": 60, "width_nm": 1600}
@@ -37,16 +38,30 @@ def test_links_are_right(series, least):
     assert min(scores(links_of(stitched(**series)), cut(**series).links)) >= least
 
 
-def test_a_part_beyond_a_seam_is_caught(monkeypatch):
-    network = cut()
-    beyond = np.percentile(network.sections[1].packed.points[:, 2], 78)
-    torn = Lines.from_paths(
-        path + np.array([0, 330, 150]) * (path[0, 2] > beyond) for path in network.sections[1].paths
-    )
-    truth = {link for link in network.links if link[0] == 0}
-    recall = scores(links_of(stitch([network.sections[0], torn])), truth)[1]
+def test_a_seam_costs_few_false_links_and_a_part_beyond_it_can_be_caught(monkeypatch):
+    def torn(network, shift):
+        beyond = np.percentile(network.sections[1].packed.points[:, 2], 78)
+        paths = (path + np.array(shift) * (path[0, 2] > beyond) for path in network.sections[1].paths)
+        result = stitch([network.sections[0], Lines.from_paths(paths)])
+        return scores(links_of(result), {link for link in network.links if link[0] == 0})
+
+    cases = (cut(), [0, 330, 150]), (cut(seed=10, sections=2), [0, 100, 375])
+    precisions, recalls = zip(*(torn(*case) for case in cases))
     monkeypatch.setattr("napari_mtcryo.stitching.search.patched", lambda registration, tick: registration)
-    assert recall > max(0.85, scores(links_of(stitch([network.sections[0], torn])), truth)[1] + 0.02)
+    assert min(precisions) > 0.9 and min(recalls) > 0.8
+    assert sum(recalls) > sum(torn(*case)[1] for case in cases) + 0.05
+
+
+def test_wrong_links_that_hold_each_other_in_place_are_released():
+    def wrong(number, registration):
+        lower, upper, sure = registration.meeting.lower, registration.meeting.upper, registration.weight > 0.25
+        pairs = zip(lower.end[registration.lower[sure]] // 2, upper.end[registration.upper[sure]] // 2)
+        return sum((number, a, b) not in cut(**NOISY).links for a, b in pairs)
+
+    settled = [interface.registration for interface in stitched(**NOISY).interfaces]
+    before = sum(wrong(k, each) for k, each in enumerate(settled))
+    after = sum(wrong(k, sharpened(each, lambda: None)) for k, each in enumerate(settled))
+    assert before > 10 and after < 0.75 * before
 
 
 def test_tilted_and_bowed_faces_are_found():

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_mtcryo.core import limits
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.transform import Transform
 from napari_mtcryo.io.files import replacing
@@ -27,7 +28,10 @@ def read_transforms(path: Path) -> tuple[Transform, ...]:
     with naming(path), parsing("a file of transforms"), np.load(path, allow_pickle=False) as arrays:
         if arrays["format_version"] != _VERSION:
             raise InputError("another version of mtcryo wrote it. Stitch again.")
-        return tuple(Transform(*parts) for parts in zip(*(arrays[part] for part in _PARTS)))
+        parts = [arrays[part] for part in _PARTS]
+        if not all((np.abs(part) < limits.DISTANCE_NM.most).all() for part in parts) or 0 in np.linalg.det(parts[0]):
+            raise ValueError("its numbers cannot be meant")
+        return tuple(Transform(*each) for each in zip(*parts))
 
 
 def write_xg(path: Path, transforms: Sequence[Transform], grids: Sequence[Grid]) -> None:

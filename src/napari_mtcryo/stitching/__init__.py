@@ -1,4 +1,4 @@
-"""Stitch serial sections, and ask a person about the rest. The names in `__init__.pyi` load when first used."""
+"""Stitch serial sections, and ask a person about the rest."""
 
 import lazy_loader
 

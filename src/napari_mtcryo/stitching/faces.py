@@ -20,6 +20,7 @@ DIRECTION_NM = 220.0
 """The length over which an end's direction is taken."""
 LONGEST_GAP_NM = 450.0
 USUAL_GAP_NM = 15.0
+_WALL_NM = 120.0  # a line that ends this far short of the side has left the tomogram there
 PARTNER_WEIGHTS = np.array([2.6, -0.5, -2.0, -1.5, -1.0, -2.0, -1.5, -2.0, 2.0, -1.0, -2.0])
 """The log-odds that each of `Face.traits` adds to an end's having a partner, before any are seen."""
 
@@ -132,7 +133,7 @@ def prepare(lines: Lines | None, name: str) -> Section:
     depths = (positions[:, 0] - heights) * [[1], [-1]]
     slopes = (directions[:, 0] - (surfaces(point + heading) - heights)) * [[-1], [1]]
     top = (depths[1] - 20 * slopes[1] < depths[0] - 20 * slopes[0]).astype(int)
-    at_wall = _inset(_walls(outline), point + 30 * heading) < 0
+    at_wall = _inset(_walls(outline), point + _WALL_NM * heading) < 0
     top = np.where(at_wall & (depths.min(0) > 20), slopes[1] > slopes[0], top)  # its tube goes on, unseen
     depth, slope = np.choose(top, depths), np.choose(top, slopes)
     norm = np.maximum(np.sqrt(slope**2 + squared(heading)), 1e-9)

@@ -9,10 +9,11 @@ from scipy.spatial import cKDTree
 
 from napari_mtcryo.stitching.elastic import Registration
 from napari_mtcryo.stitching.graph import NO_PARTNER, FactorGraph, offsets, table_entries
-from napari_mtcryo.stitching.pairs import LinkModel, Pairs, Placed, measure, nearby, one_to_one
+from napari_mtcryo.stitching.pairing import Candidates
+from napari_mtcryo.stitching.pairs import LinkModel, Pairs, Placed, one_to_one
 from napari_mtcryo.stitching.plane import Floats, Indices, Points, as_yx
 
-BLIND_NM = 50.0
+BLIND_NM = 25.0
 """An end is placed without the anchors this close to it. What those say comes in through the pair factors."""
 _CAUTION = 0.8  # the power of the single factors, whose parts are not quite independent; it calibrates probabilities
 _MOST_CANDIDATES = 6
@@ -25,6 +26,7 @@ _NEIGHBOUR_NM = 150.0
 class Field:
     """The random field, and what its variables and states stand for."""
 
+    registration: Registration
     graph: FactorGraph
     lower: Indices
     """The lower end of each variable."""
@@ -37,39 +39,14 @@ class Field:
 
 def build_field(registration: Registration, confirmed: tuple[Indices, Indices] | None = None) -> Field:
     """Build the field. Spreads are estimated from all probable links, or from the `confirmed` ones alone."""
-    lower, upper, model = registration.meeting.lower, registration.meeting.upper, registration.model
-    placed, shifts = registration.placed(BLIND_NM)
-    overlap = registration.overlap(placed)
-    every = np.arange(len(upper))
-    found = np.c_[nearby(lower, placed, every, 10), nearby(lower, placed, every[placed.slope < 0.2], 30, 12.0)]
-    i, j = np.divmod(np.unique(found[0] * len(upper) + found[1]), len(upper))
-    pairs = measure(lower, upper, placed, i, j, model.gap_nm, shifts)
-
-    def log_odds() -> Floats:
-        ends = model.partner_log_odds(lower)[pairs.lower] + model.partner_log_odds(upper)[pairs.upper]
-        return model.log_ratio(pairs, lower, upper) + ends
-
-    pairs = pairs.take(log_odds() > _LEAST_LOG_ODDS - 4)
-    for _ in range(4):
-        probability = one_to_one(pairs.lower, pairs.upper, log_odds())
-        linked = np.r_[
-            np.bincount(pairs.lower, probability, len(lower)), np.bincount(pairs.upper, probability, len(upper))
-        ]
-        inside = np.concatenate(overlap) | (linked > 0.5)
-        model = model.with_partners_of(np.r_[lower.traits, upper.traits][inside], linked[inside])
-        if confirmed is None:
-            links, weights = pairs.take(probability > 0.02), probability[probability > 0.02]
-        else:
-            links, weights = measure(lower, upper, placed, *confirmed, model.gap_nm, shifts), np.ones(len(confirmed[0]))
-        model = model.with_noise_of(links, weights).with_tails_of(links, weights)
-
-    odds = log_odds()
-    order = np.lexsort((-odds, pairs.lower))
-    rank = np.arange(len(order)) - np.searchsorted(pairs.lower[order], pairs.lower[order])
+    found = Candidates.find(registration, BLIND_NM).refitted(2 if confirmed is None else 4, confirmed)
+    odds, lower = found.log_odds(), found.pairs.lower
+    order = np.lexsort((-odds, lower))
+    rank = np.arange(len(order)) - np.searchsorted(lower[order], lower[order])
     order = order[(rank < _MOST_CANDIDATES) & (odds[order] > _LEAST_LOG_ODDS)]
-    pairs = pairs.take(order)
-    ends, counts = np.unique(pairs.lower, return_counts=True)
-    return Field(_graph(pairs, odds[order], counts, lower.crossing[ends], model), ends, pairs, model, placed, overlap)
+    pairs, (ends, counts) = found.pairs.take(order), np.unique(lower[order], return_counts=True)
+    graph = _graph(pairs, odds[order], counts, registration.meeting.lower.crossing[ends], found.model)
+    return Field(registration, graph, ends, pairs, found.model, found.placed, registration.overlap(found.placed))
 
 
 def _graph(pairs: Pairs, log_odds: Floats, counts: Indices, points: Points, model: LinkModel) -> FactorGraph:

@@ -101,7 +101,7 @@ def measure_warp(anchors: Anchors) -> Floats:
 
 
 @kernel
-def _covariance(first: complex, second: complex, warp: Floats, strain: float) -> tuple[float, complex]:
+def covariance(first: complex, second: complex, warp: Floats, strain: float) -> tuple[float, complex]:
     """Return the covariance of the displacement at two points, and its gradient at the first."""
     offset = second - first
     apart = offset.real**2 + offset.imag**2
@@ -150,11 +150,11 @@ def _krige(
         for k in range(count):
             m = used[k]
             for other in range(k + 1):
-                shared = _covariance(known[m], known[used[other]], warp, strain)[0]
+                shared = covariance(known[m], known[used[other]], warp, strain)[0]
                 for s in range(2):
                     for t in range(2):
                         rows[2 * k + s, 2 * other + t] = shared * (seen[s, m] * seen[t, used[other]].conjugate()).real
-            shared, gradient = _covariance(points[q], known[m], warp, strain)
+            shared, gradient = covariance(points[q], known[m], warp, strain)
             for s in range(2):
                 column = 2 * k + s
                 rows[column, column] += noise[s, m]
@@ -179,7 +179,7 @@ def _krige(
                 sums[r, c] = total
         by_y, by_x = complex(sums[4, 0], sums[5, 0]), complex(sums[6, 0], sums[7, 0])
         result[0, q], result[5, q] = complex(sums[2, 0], sums[3, 0]), complex(sums[2, 1], sums[3, 1])
-        result[1, q] = _covariance(points[q], points[q], warp, strain)[0] - (sums[2, 2] + sums[3, 3]) / 2
+        result[1, q] = covariance(points[q], points[q], warp, strain)[0] - (sums[2, 2] + sums[3, 3]) / 2
         result[2, q] = complex((sums[3, 3] - sums[2, 2]) / 2, -sums[2, 3])
         result[3, q], result[4, q] = (by_y - 1j * by_x) * 0.5, (by_y + 1j * by_x) * 0.5
     return result

@@ -12,6 +12,7 @@ from napari_mtcryo.stitching.decisions import Rulings
 from napari_mtcryo.stitching.elastic import Meeting, Registration
 from napari_mtcryo.stitching.faces import Section
 from napari_mtcryo.stitching.factors import build_field
+from napari_mtcryo.stitching.hypotheses import sharpened
 from napari_mtcryo.stitching.matching import Links, Matching, match
 from napari_mtcryo.stitching.parameters import StitchParameters
 from napari_mtcryo.stitching.plane import Indices
@@ -85,7 +86,7 @@ def register_all(
     return interfaces
 
 
-def matched(interface: Interface, number: int, rulings: Rulings, parameters: StitchParameters) -> Interface:
+def matched(interface: Interface, number: int, rulings: Rulings, parameters: StitchParameters, tick: Tick) -> Interface:
     """Return the interface with its links, solving again only what the decisions have changed."""
     registration, earlier = interface.registration, interface.matching
     if registration is None:
@@ -98,7 +99,7 @@ def matched(interface: Interface, number: int, rulings: Rulings, parameters: Sti
     else:
         pairs = tuple((tip, partner) for tip, partner in decided.items() if partner is not None)
         confirmed = _rows(registration.meeting, pairs) if parameters.learn_from_decisions and pairs else None
-        field = build_field(registration, confirmed)
+        field = build_field(earlier.field.registration if earlier else sharpened(registration, tick), confirmed)
     return replace(interface, matching=match(registration.meeting, field, parameters, decided, taken, earlier))
 
 

@@ -83,6 +83,11 @@ class LinkModel:
         too_far = np.maximum(pairs.along_nm - LONGEST_GAP_NM + 100, 0) / 25
         return np.log(density / chance) + tails - overlapping - too_far
 
+    def miss_log_density(self, pairs: Pairs) -> Floats:
+        """Return the part of `log_ratio` that depends on the registration: that of the projected distances."""
+        variances = self.variances(pairs)[:2]
+        return _student((pairs.errors[:2] ** 2 / variances).sum(0), self.freedom[0]) - np.log(variances.prod(0)) / 2
+
     def partner_log_odds(self, face: Face) -> Floats:
         return face.traits @ self.partner_weights
 

@@ -20,6 +20,8 @@ _SEED_DEPTH_NM = 20.0  # how far below the face a missed tube is looked for
 
 
 class Question(NamedTuple):
+    """An end that a person should look at, and why."""
+
     kind: Literal["critical", "doubtful", "likely", "unmatched"]
     interface: int
     end: End
@@ -28,6 +30,8 @@ class Question(NamedTuple):
 
 
 class Candidate(NamedTuple):
+    """A possible partner of an end."""
+
     end: End | None
     """None is "no partner"."""
     probability: float

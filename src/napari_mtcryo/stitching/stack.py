@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from napari_mtcryo.core import limits
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.parallel import in_threads
@@ -70,6 +71,7 @@ class Stitching:
 
     @property
     def trusted(self) -> bool:
+        """Whether every interface was aligned beyond doubt."""
         return all(interface.trusted for interface in self.interfaces)
 
     @cached_property
@@ -143,6 +145,7 @@ class Stitching:
         return self.with_decisions((*self.decisions, *decisions), progress)
 
     def with_decisions(self, decisions: Sequence[Decision], progress: Progress = silent) -> "Stitching":
+        """Return the result with these decisions in place of its own, as after an undo."""
         return _solve(self.sections, self.parameters, tuple(decisions), self, progress)
 
 
@@ -161,6 +164,7 @@ def stitch(
     """
     if not sections:
         raise InputError("There are no sections to stitch.")
+    limits.SECTIONS.check(len(sections))
     names = list(names or (f"section {number}" for number in range(len(sections))))
     if len(names) != len(sections):
         raise InputError(f"There are {len(sections)} sections but {len(names)} names.")
@@ -183,11 +187,15 @@ def _solve(
     progress: Progress,
 ) -> Stitching:
     rulings = interpret(decisions, sections)
-    registered = register_all(sections, rulings, earlier.interfaces if earlier else (), part(progress, 0, 0.8))
+    registered = register_all(sections, rulings, earlier.interfaces if earlier else (), part(progress, 0, 0.7))
     interfaces: list[Interface] = []
-    for each in in_threads(lambda k: matched(registered[k], k, rulings, parameters), range(len(registered))):
+
+    def tick() -> None:
+        progress(Step("Linking ends", 0.7 + 0.3 * len(interfaces) / len(registered)))
+
+    for each in in_threads(lambda k: matched(registered[k], k, rulings, parameters, tick), range(len(registered))):
         interfaces.append(each)
-        progress(Step("Linking ends", 0.8 + 0.2 * len(interfaces) / len(registered)))
+        tick()
     frame = Frame(sections, tuple(each.registration for each in interfaces), parameters.section_thickness_nm)
     before = earlier.frame if earlier else frame
     if (before.sections, before.joints, before.thickness_nm) == (frame.sections, frame.joints, frame.thickness_nm):

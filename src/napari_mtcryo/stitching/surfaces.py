@@ -68,12 +68,12 @@ def _basis(points: Points) -> Floats:
 
 def _simplest_quantile(basis: Floats, values: Floats, level: Floats, extra: int = 0) -> Floats:
     """Return the quantile regression of the degree that an information criterion prefers."""
-    best, least = np.zeros(basis.shape[1]), np.inf
+    best, least, weights = np.zeros(basis.shape[1]), np.inf, np.ones(len(values))
     for terms in _TERMS:
         if terms > 1 and terms * _ENDS_PER_TERM > len(values):
             break
-        design, weights = basis[:, : terms + extra], np.ones(len(values))
-        for _ in range(25):
+        design = np.asfortranarray(basis[:, : terms + extra])
+        for _ in range(20 if terms == 1 else 12):  # each degree starts from the weights of the last
             weighted = design.T * weights
             fit = np.linalg.solve(weighted @ design + 1e-9 * np.eye(terms + extra), weighted @ values)
             left = values - design @ fit

@@ -30,4 +30,6 @@ def read_decisions(path: Path) -> tuple[Decision, ...]:
 
 def write_decisions(path: Path, decisions: Sequence[Decision]) -> None:
     with replacing(path) as temporary:
-        temporary.write_text(_DecisionsFile(decisions=tuple(decisions)).model_dump_json() + "\n", encoding="utf-8")
+        temporary.write_text(
+            _DecisionsFile(decisions=tuple(decisions)).model_dump_json() + "\n", encoding="utf-8", newline="\n"
+        )

@@ -5,10 +5,12 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from napari_mtcryo import io, stitching
+from napari_mtcryo.core import limits
 from napari_mtcryo.core.headings import counted
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.progress import Progress, Step, part, silent
 from napari_mtcryo.core.volume import Volume
+from napari_mtcryo.io.files import AnyPath
 from napari_mtcryo.io.line_options import ReadOptions
 from napari_mtcryo.stitching import Stitching, StitchParameters
 from napari_mtcryo.workflows.stitch.decisions import read_decisions
@@ -19,12 +21,12 @@ log = logging.getLogger(__name__)
 
 
 def stitch_files(
-    sections: Sequence[Path],
-    output: Path,
+    sections: Sequence[AnyPath],
+    output: AnyPath,
     parameters: StitchParameters | None = None,
     *,
     names: Sequence[str] | None = None,
-    decisions: Path | None = None,
+    decisions: AnyPath | None = None,
     missing: Collection[Path] = (),
     reading: ReadOptions | None = None,
     tomograms: Sequence[Volume | None] = (),
@@ -36,24 +38,26 @@ def stitch_files(
     in `missing` are not read: they keep their place in the stack, and nothing is linked across them.
     Decisions know the sections by `names`, which are by default the files' stems.
     """
+    limits.SECTIONS.check(len(sections))
+    files, output = [Path(each) for each in sections], Path(output)
     io.check_lines_path(output)
-    refuse_sections(output, sections)
+    refuse_sections(output, files)
     stored = Beside.of(output).decisions
     earlier, given = (
         (read_decisions(stored) if stored.exists() else ()),
-        (read_decisions(decisions) if decisions else ()),
+        (read_decisions(Path(decisions)) if decisions else ()),
     )
     replayed = (*(each for each in earlier if each not in set(given)), *given) if given else earlier
     if replayed:
         log.info("Replaying %s.", counted(len(replayed), "decision"))
-    lines = read_sections(sections, missing, reading, part(progress, 0, 0.15))
+    lines = read_sections(files, missing, reading, part(progress, 0, 0.15))
     check_placeable(output, lines, reading, tomograms)
-    names = names or section_names(sections)
+    names = names or section_names(files)
     result = stitching.stitch(lines, parameters, names=names, decisions=replayed, progress=part(progress, 0.15, 0.85))
     for warning in result.warnings:
         log.warning("%s", warning)
     progress(Step("Writing the network", 0.85))
-    write_stitching(output, result, sections, reading, tomograms)
+    write_stitching(output, result, files, reading, tomograms)
     return result
 
 

@@ -8,6 +8,7 @@ from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.progress import Progress, silent
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.io.files import refuse_overwriting
+from napari_mtcryo.io.volumes import MRC_SUFFIXES, check_volume_path
 from napari_mtcryo.stitching import Stitching
 
 
@@ -18,7 +19,9 @@ def check_registered_path(path: Path, inputs: Sequence[Path] = ()) -> None:
         from napari_mtcryo.io.ome_zarr_writer import check_ome_zarr_path
 
         check_ome_zarr_path(path)
-    elif path.suffix.lower() not in (".mrc", ".rec") or path.is_dir():
+    elif path.suffix.lower() in MRC_SUFFIXES:
+        check_volume_path(path)
+    else:
         raise InputError(f"{path}: the registered tomograms need a name that ends with .mrc or .zarr.")
 
 

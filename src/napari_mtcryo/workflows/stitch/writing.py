@@ -13,6 +13,7 @@ from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.io.alignment import write_factor_graph, write_transforms, write_xg
+from napari_mtcryo.io.backup import keep_if_edited
 from napari_mtcryo.io.files import replacing
 from napari_mtcryo.io.line_options import Grid, ReadOptions, WriteOptions, on_tomogram, remembered_grid
 from napari_mtcryo.io.record import run_record
@@ -44,12 +45,15 @@ def write_stitching(
     check_placeable(output, [section.lines for section in result.sections], reading, tomograms)
     if output.suffix.lower() in (".mod", ".star") and (whole := registered(result, _blanks(result, tomograms))):
         lines, options = on_tomogram(lines, whole, output.stem), WriteOptions(tomogram_name=reading.tomogram_name)
+    keep_if_edited(output)
     io.write_lines(output, lines, record, options)
     if result.decisions or beside.decisions.exists():
         write_decisions(beside.decisions, result.decisions)
     with replacing(beside.links) as temporary:
         table = pd.DataFrame(result.link_table())
-        table.round({"probability": 4} | dict.fromkeys(table.columns[-4:], 2)).to_csv(temporary, index=False)
+        table.round({"probability": 4} | dict.fromkeys(table.columns[-4:], 2)).to_csv(
+            temporary, index=False, lineterminator="\n"
+        )
     write_transforms(beside.transforms, result.transforms)
     write_xg(beside.xg, result.transforms, grids)
 
