@@ -47,7 +47,6 @@ def check_napari() -> None:
     import napari
     import npe2
     import qtpy
-    from napari.layers import Image, Vectors
 
     viewer, failures = napari.Viewer(), []
     sys.excepthook = lambda *error: (failures.append(error[1]), sys.__excepthook__(*error))
@@ -55,7 +54,7 @@ def check_napari() -> None:
     print(f"napari {napari.__version__}, {qtpy.API_NAME} {qtpy.QT_VERSION}")
 
     def wait(until: Any) -> None:
-        deadline = time.monotonic() + 300
+        deadline = time.monotonic() + 120
         while not (failures or until()):
             assert time.monotonic() < deadline, "nothing happened"
             time.sleep(0.02)
@@ -72,23 +71,24 @@ def check_napari() -> None:
         choose(window.plugins_menu, widget.display_name)
         wait(lambda name=widget.display_name: any(each.startswith(name) for each in window.dock_widgets))
     for sample in offered.sample_data:
+        viewer.layers.clear()
         choose(window.file_menu, sample.display_name)
         wait(lambda: len(viewer.layers))
-        viewer.layers.clear()
 
-    viewer.open("demo", plugin=PLUGIN)
-    wait(lambda: {Image, Vectors} <= {type(layer) for layer in viewer.layers})
-    viewer.layers.clear()
+    def opened(path: str, name: str) -> Any:
+        viewer.layers.clear()
+        viewer.open(path, plugin=PLUGIN)
+        wait(lambda: name in viewer.layers)
+        return viewer.layers[name]
+
     sources = {"image": "demo/simulated/section_1.mrc", "vectors": "demo/sections/section_1.csv"}
     for writer in offered.writers:
         for suffix in writer.filename_extensions:
-            viewer.open(sources[writer.layer_types[0]], plugin=PLUGIN)
-            wait(lambda: len(viewer.layers) == 1)
-            assert viewer.layers.save(f"saved{suffix}", plugin=PLUGIN)
-            viewer.open(f"saved{suffix}", plugin=PLUGIN)
-            wait(lambda: len(viewer.layers) == 2)
+            viewer.layers.selection.active = opened(sources[writer.layer_types[0]], "section_1")
+            assert viewer.layers.save(f"saved{suffix}", selected=True, plugin=PLUGIN)
+            opened(f"saved{suffix}", "saved")
             print(f"Saved and opened {suffix}", flush=True)
-            viewer.layers.clear()
+    opened("demo", "stitched")
     viewer.close()
 
 

@@ -226,9 +226,11 @@ def test_each_form_of_amira_lattice(tmp_path):
         (bytes([128 + 100, *flat[:100], 110, 200, 0]), {"codec": "HxByteRLE"}),
         ("\r\n".join(map(str, flat)).encode(), {"form": "3D ASCII"}),
     ]:
+        path = path.with_stem(path.stem + "a")  # Windows cannot overwrite the last one, which is mapped
         volume = read_volume(lattice(path, data, **options))
         np.testing.assert_array_equal(volume.data, flat.reshape(5, 6, 7))
         np.testing.assert_allclose([volume.voxel_size_nm, volume.origin_nm], [(4, 3, 2), (-4, 2, 1)])
+    path = tmp_path / "nm.am"
     assert read_volume(lattice(path, flat.tobytes(), units='Units { Coordinates "nm" }')).voxel_size_nm[0] == 40
 
 

@@ -23,11 +23,12 @@ def review(lines: Lines, traced: tracing.Tracing, progress: Progress = silent) -
     """
     threshold = _FAINTER * traced.estimates["seed_threshold"]
     generous = traced.parameters.model_copy(update={"shortest_nm": _SHORTEST_NM, "seed_threshold": threshold})
-    again = tracing.trace_field(traced.field, generous, progress=part(progress, 0, 0.5)).candidates
+    again = tracing.trace_field(traced.field, generous, traced.mask, part(progress, 0, 0.5)).candidates
     paths, confidence, cover = list(again.paths), list(again.attributes["confidence"]), Cover(list(again.paths))
     for path, its_confidence in zip(traced.candidates.paths, traced.candidates.attributes["confidence"]):
         for stretch in cover.uncovered(path):
             paths.append(stretch)
             confidence.append(its_confidence)
     candidates = Lines.from_paths(paths, attributes={"confidence": np.array(confidence)})
-    return Review(find_doubts(lines, candidates, partial(odds_along, traced.field), part(progress, 0.5, 1)))
+    judge = partial(odds_along, traced.field, traced.mask)
+    return Review(find_doubts(lines, candidates, judge, part(progress, 0.5, 1)))

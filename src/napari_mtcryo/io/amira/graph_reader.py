@@ -2,6 +2,7 @@
 
 import logging
 import re
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.lines import Lines, Mark
 from napari_mtcryo.io.amira.blocks import read_blocks
 from napari_mtcryo.io.amira.chains import chain_edges
-from napari_mtcryo.io.amira.header import Header, bundle, read_header, words
+from napari_mtcryo.io.amira.header import Block, Header, bundle, read_header, words
 from napari_mtcryo.io.amira.labels import original, read_group
 from napari_mtcryo.io.line_options import ReadOptions, to_nm
 
@@ -68,8 +69,8 @@ def _read_tables(path: Path, header: Header) -> tuple[Table, dict[str, Table], d
     geometry: Table = {}
     tables: dict[str, Table] = {"VERTEX": {}, "EDGE": {}, "POINT": {}}
     colours = {}
-    for block, stored in read_blocks(path, header):
-        values = np.array(stored, np.int64 if stored.dtype.kind in "iu" else stored.dtype.newbyteorder("="))
+    # All are loaded first: an error would keep the file mapped, and Windows then lets nobody mend it.
+    for block, values in list(starmap(_loaded, read_blocks(path, header))):
         note = bundle(bundle(header.parameters, OUR_NOTES), block.name)
         name = original(block.name, note)
         if GEOMETRY.get(block.name) == (block.location, block.width):
@@ -91,6 +92,10 @@ def _read_tables(path: Path, header: Header) -> tuple[Table, dict[str, Table], d
             raise InputError(f"it has no {name}. The file is truncated or damaged: save it from Amira again.")
         geometry.setdefault(name, np.zeros((0, width)))
     return geometry, tables, {name: group for name, group in colours.items() if group}
+
+
+def _loaded(block: Block, stored: NDArray[Any]) -> tuple[Block, NDArray[Any]]:
+    return block, np.array(stored, np.int64 if stored.dtype.kind in "iu" else stored.dtype.newbyteorder("="))
 
 
 def _in_nm(xyz: NDArray[Any], header: Header, options: ReadOptions) -> NDArray[np.float64]:
