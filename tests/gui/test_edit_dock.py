@@ -114,6 +114,14 @@ def test_the_unfolded_view_slides_shortens_and_splits(viewer, dock, canvas):
     assert not np.array_equal(section, dock.cross_section.image.image)
 
 
+def test_a_long_line_is_unfolded_around_the_pointer(dock):
+    dock.editor.document.replace(Lines.from_paths([[[40, 100, 0], [40, 100, 9000]]]))
+    dock.editor.select([0], [40, 100, 8000])
+    QTest.qWait(30)
+    left, right = dock.unfolded.box.viewRange()[0]
+    assert left < 8000 < right < left + 3.1 * dock.unfolded.width()
+
+
 def test_ends_and_lines_are_annotated_by_key_and_typing_sets_off_no_action(viewer, dock, canvas):
     canvas.click([40, 300, 200])
     for key in ("W", "O", "+"):
@@ -251,7 +259,7 @@ def test_a_tomogram_too_coarse_to_trace_still_gives_a_review(viewer, dock, qtbot
     viewer.add_image(np.zeros((9, 40, 40)), scale=(12, 12, 12), units="nm")
     dock.review()
     qtbot.waitUntil(lambda: not dock.reviewing.jobs.busy)
-    assert dock.reviewing.doubt and "cannot be traced" in dock.reviewing.jobs.status.text()
+    assert dock.reviewing.doubt and "cannot be traced" in dock.jobs.status.text()
 
 
 def test_derived_layers_are_not_offered_and_amiras_groups_count_as_labels(viewer, dock):

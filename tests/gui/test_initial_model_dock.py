@@ -102,6 +102,17 @@ def test_pause_resume_and_stop(viewer, dock, qtbot):
     assert dock.model.pixel_size_angstrom == pytest.approx(7.1)
 
 
+def test_tomograms_are_not_read_for_the_gallery(viewer, dock, open_dock):
+    voxels = np.zeros((6, 64, 64), np.uint8)
+    viewer.add_image([voxels, voxels[::2, ::2, ::2]], multiscale=True)
+    viewer.add_image(np.zeros((2, 1100, 1100), np.uint8))
+    assert dock.choice.stack.layer is None
+    open_dock("Trace")
+    viewer.add_image(voxels)
+    assert dock.choice.gallery.count() == 0
+    assert open_dock("Initial model").choice.gallery.count() == 6
+
+
 def test_open_a_model_star(viewer, dock, qtbot, monkeypatch, tmp_path):
     mrcfile.write(tmp_path / "run_classes.mrcs", class_averages(protein(3), 5, 32)[0].images)
     names = [f"{number}@Class2D/job004/run_classes.mrcs" for number in (1, 2, 5)]

@@ -45,7 +45,7 @@ def fill(dock):
     viewer = dock.viewer
     if dock.title == "Stitch":
         sections = cut(layout="scattered", tubes=60, width_nm=1600).sections
-        return [show_lines(viewer, lines, f"s{k}") for k, lines in enumerate(sections)][0].layer
+        return [show_lines(viewer, lines, f"s{k}") for k, lines in enumerate(sections)][-1].layer
     if dock.title == "Initial model":
         dock.options.editors["starts"].setText("2")
         dock.options.editors["steps"].setText("100")

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QFileDialog
 
 from napari_mtcryo import io, tracing
 from napari_mtcryo.core.progress import Step
@@ -50,6 +51,21 @@ def test_a_dropped_file_is_traced_with_one_button(viewer, open_dock, canvas, qtb
     assert document.lines is corrected and "corrected by hand" in dock.jobs.status.text()
 
 
+def test_lines_that_the_slider_changed_are_not_taken_for_their_saved_file(
+    viewer, open_dock, qtbot, data, tmp_path, monkeypatch
+):
+    io.write_volume(tmp_path / "cell.mrc", Volume(data, 2.4))
+    viewer.open(tmp_path / "cell.mrc", plugin="napari-mtcryo")
+    dock = open_dock("Trace")
+    press(qtbot, dock, dock.main_button)
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *given: (given[2], ""))
+    press(qtbot, dock, dock.save_button)
+    document = document_of(viewer.layers["cell lines"])
+    assert document.in_file and len(io.read_lines(tmp_path / "cell_lines.csv")) == 1
+    QTest.keyClick(dock.sensitivity, Qt.Key.Key_Home)
+    assert not document.in_file and not document.unsaved
+
+
 def test_a_missing_voxel_size_is_a_field_to_fill(viewer, open_dock, canvas, qtbot, data):
     layer, dock = viewer.add_image(data), open_dock("Trace")
     press(qtbot, dock, dock.main_button)
@@ -91,6 +107,6 @@ def test_cancel_stops_the_work_and_a_bad_option_is_named(viewer, open_dock, qtbo
     qtbot.waitUntil(lambda: dock.jobs.bar.value() == 500)
     press(qtbot, dock, dock.jobs.cancel_button)
     assert stopped.wait(10) and len(viewer.layers) == 1 and dock.main_button.isEnabled()
-    QTest.keyClicks(dock.options.editors["diameter_nm"], "3")
+    QTest.keyClicks(dock.options.editors["diameter_nm"], "3,5")
     press(qtbot, dock, dock.main_button)
-    assert dock.jobs.status.text().startswith("Diameter (nm)")
+    assert dock.jobs.status.text().startswith("Diameter (nm): Input should be greater")

@@ -33,7 +33,7 @@ class Action(NamedTuple):
 
 RUN = Action("Run", "Ctrl+Return Ctrl+Enter", "Press the dock's blue button.", lambda dock: dock.main_button.click())
 CANCEL = Action("Cancel", "Ctrl+.", "Stop the work that is running.", lambda dock: dock.cancel())
-SAVE = Action("Save", "Ctrl+Shift+S", "Save the dock's result.", lambda dock: dock.save_button.click())
+SAVE = Action("Save", "Ctrl+Shift+S", "Save the dock's result.", lambda dock: dock.press_save())
 RECOVER = Action("Recover", "Ctrl+Shift+R", "Open the work that a crash left.", lambda dock: dock.recovery.recover())
 DISCARD = Action("Discard", "Ctrl+Shift+D", "Delete the work that a crash left.", lambda dock: dock.recovery.give_up())
 SHARED = [RUN, CANCEL, SAVE, RECOVER, DISCARD]

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import napari
+from napari.plugins.utils import get_preferred_reader
 from qtpy.QtCore import QEvent, QObject, QTimer
 
 from napari_mtcryo.gui.desk import Desk, window_of
@@ -60,6 +61,8 @@ class _Drops(QObject):
 
 def _is_ours_alone(path: Path) -> bool:
     """TIFF and Zarr are left to napari's choice, since they may hold any kind of image."""
+    if get_preferred_reader(path) not in (None, "napari-mtcryo"):
+        return False
     try:
         return bool(project_at(path)) or content_of(path) == "lines" or is_mrc(path)
     except OSError:

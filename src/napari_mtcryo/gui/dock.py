@@ -42,7 +42,7 @@ def open_dock(viewer: Any, title: str) -> Any:
 class Dock(QWidget):
     """A scrolling column of controls, above the status line, `jobs`, and the links to the next docks.
 
-    A subclass states the class attributes, makes `main_button` and `save_button`, and ends its `__init__` with
+    A subclass states the class attributes, makes `main_button` and any `save_button`, and ends its `__init__` with
     `lay_out`. That `__init__` must call its argument `napari_viewer`, for napari to fill it in.
     """
 
@@ -127,6 +127,10 @@ class Dock(QWidget):
 
     def run(self, action: Action) -> None:
         self.guarded(action.run)(self)
+
+    def press_save(self) -> None:
+        if hasattr(self, "save_button"):
+            self.save_button.click()
 
     def cancel(self) -> None:
         for bar in self.findChildren(JobBar):

@@ -1,8 +1,11 @@
 """All the threading of the docks: run one job off the main thread, with progress, pause and cancel."""
 
+import ctypes
 import logging
+import platform
 import re
 import threading
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -26,6 +29,12 @@ def for_the_window(message: str) -> str:
     return fields.replace("<", "<\u2060")
 
 
+def _give_memory_back() -> None:
+    """glibc keeps what worker threads have freed, where the window's thread cannot use it."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 class Job(logging.Handler):
     """What the worker thread shares with the window. It holds no Qt object, so it may outlive its dock.
 
@@ -45,7 +54,7 @@ class Job(logging.Handler):
         self.thread = threading.Thread(target=self._run, args=(work,))
 
     def _run(self, work: Callable[[Progress], Any]) -> None:
-        log = logging.getLogger("napari_mtcryo")
+        began, log = time.monotonic(), logging.getLogger("napari_mtcryo")
         log.setLevel(logging.INFO)
         log.addHandler(self)
         try:
@@ -54,6 +63,8 @@ class Job(logging.Handler):
             self.error = error
         finally:
             log.removeHandler(self)
+            if time.monotonic() - began > 1:
+                _give_memory_back()
 
     def _report(self, step: Step) -> None:
         self.step = step
@@ -100,6 +111,7 @@ class JobBar(QWidget):
         self._running.hide()
         self.cancel_button.clicked.connect(self.cancel)
         self._job: Job | None = None
+        self._done: Any = None
         self._in_window = True
         self._timer = QTimer(self, interval=20)
         self._timer.timeout.connect(self._poll)
@@ -140,6 +152,7 @@ class JobBar(QWidget):
         self._job, self._done, self._preview, self._needs = Job(work, saving), done, preview, needs
         self._on_destroyed = self.destroyed.connect(lambda _=None, job=self._job: job.abandon())
         self._job.thread.start()
+        self.cancel_button.setEnabled(not saving)
         self._show_busy(True)
 
     def pause(self, paused: bool = True) -> None:
@@ -200,6 +213,8 @@ class JobBar(QWidget):
             return
         if running:
             self.bar.setValue(round(1000 * job.step.fraction))
+            if job.step.fraction:  # only a save that reports its progress can be stopped
+                self.cancel_button.setEnabled(True)
             return self._show(f"{job.step.stage}…\n{job.note}".strip(), "")
         done = self._done
         self._finish("")

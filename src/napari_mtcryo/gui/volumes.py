@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.volume import Volume
+from napari_mtcryo.gui.layers import unwrapped
 from napari_mtcryo.io.units import nanometres
 from napari_mtcryo.io.voxels import Voxels
 
@@ -30,17 +32,21 @@ def image_layer_data(volume: Volume | Voxels, name: str, coarser: Sequence[Any] 
     return levels if levels[1:] else volume.data, {**options, "rgb": False, "multiscale": len(levels) > 1}, "image"
 
 
+def placement_of(layer: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return where a 3D layer's index 0 lies in its world, and as rows the step along each of its axes."""
+    origin = np.array(layer.data_to_world((0, 0, 0)), float)
+    return origin, np.array([layer.data_to_world(index) for index in np.eye(3)], float) - origin
+
+
 def volume_of(layer: Any, voxel_size_nm: float | None = None) -> Volume:
     """Return an Image layer's voxels, placed as the layer places them, or else with the given voxel size.
 
     Raises MissingVoxelSize where neither says how large a voxel is.
     """
-    data = layer.data[0] if layer.multiscale else layer.data
-    data = getattr(data, "__wrapped__", data)  # docks are handed proxies
+    data = unwrapped(layer.data[0] if layer.multiscale else layer.data)
     if layer.ndim != 3 or getattr(layer, "rgb", False):
         raise InputError(f"The layer {layer.name} is not a grey 3D volume: its shape is {tuple(data.shape)}.")
-    origin = np.array(layer.data_to_world((0, 0, 0)), float)
-    steps = np.array([layer.data_to_world(index) for index in np.eye(3)], float) - origin
+    origin, steps = placement_of(layer)
     scale = np.diag(steps)
     if not np.allclose(steps, np.diag(np.abs(scale)), atol=1e-6 * np.abs(scale).max()):
         raise InputError(f"The layer {layer.name} is turned, sheared or mirrored. Reset its transform.")
@@ -49,12 +55,12 @@ def volume_of(layer: Any, voxel_size_nm: float | None = None) -> Volume:
     return Voxels(data, stated, origin / scale).placed(f"The layer {layer.name}", voxel_size_nm)
 
 
-def typed_voxel_size(text: str) -> float:
-    """Return the size in nm that a person typed, with a decimal point or comma."""
+def typed_size(text: str, what: str = "voxel size", unit: str = "nm") -> float:
+    """Return the size that a person typed, with a decimal point or comma."""
     try:
         return float(text.replace(",", "."))
     except ValueError:
-        raise InputError(f"The voxel size {text!r} is not a number. Give it in nm, such as 2.3.") from None
+        raise InputError(f"The {what} {text!r} is not a number. Give it in {unit}, such as 2.3.") from None
 
 
 def place_layer(layer: Any, volume: Volume) -> None:
@@ -65,7 +71,7 @@ def place_layer(layer: Any, volume: Volume) -> None:
 def give_voxel_size(viewer: Any, layers: Sequence[Any], text: str) -> Volume:
     """Place the first layer, and others of its shape, by a typed voxel size. The viewer stays on its slice."""
     layer = layers[0]
-    volume, index = volume_of(layer, typed_voxel_size(text)), np.rint(layer.world_to_data(viewer.dims.point))
+    volume, index = volume_of(layer, typed_size(text)), np.rint(layer.world_to_data(viewer.dims.point))
     moves = not np.allclose(layer.scale, volume.voxel_size_nm)
     for each in layers:
         if each is not None and each.data.shape == layer.data.shape:

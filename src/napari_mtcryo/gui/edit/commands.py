@@ -150,4 +150,4 @@ def _edit_each(editor: Editor, name: str, change: Callable[[Lines, tuple[int, ..
 
 
 def _count(ids: tuple[int, ...]) -> str:
-    return f"line {ids[0]}" if len(ids) == 1 else f"{len(ids)} lines"
+    return f"line {ids[0]}" if len(ids) == 1 else f"{len(ids):,} lines"

@@ -85,6 +85,7 @@ class EditDock(Dock):
 
     def review(self) -> None:
         self.tabs.setCurrentWidget(self.reviewing.parentWidget())
+        self.jobs.say("")
         self.reviewing.start()
 
     def save(self, ask: bool = False) -> None:
@@ -94,16 +95,16 @@ class EditDock(Dock):
 
     def _lay_out(self) -> None:
         grids = {group: button_grid(self.buttons[each.name] for each in actions) for group, actions in GROUPS.items()}
-        pages = {
-            "Change": [],
-            "Annotate": [Form(("Line label", self.label_field), ("Point label", self.mark_field))],
-            "Review": [self.reviewing],
-            "See": [self.looks],
-            "File": [],
+        pages: dict[str, list[Any]] = {
+            "Change": [grids["Change"]],
+            "Annotate": [grids["Annotate"], Form(("Line label", self.label_field), ("Point label", self.mark_field))],
+            "Review": [self.reviewing, grids["Review"]],
+            "See": [grids["See"], self.looks],
+            "File": [grids["File"]],
         }
         self.tabs = QTabWidget()
         for title, widgets in pages.items():
-            page = column(*widgets, grids[title]) if title == "Review" else column(grids[title], *widgets)
+            page = column(*widgets)
             page.layout().setContentsMargins(2, 4, 2, 2)
             page.layout().addStretch()
             self.tabs.addTab(page, title)

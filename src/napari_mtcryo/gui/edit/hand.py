@@ -15,12 +15,14 @@ from napari_mtcryo.gui.edit.editor import Editor
 from napari_mtcryo.gui.layers import DERIVED
 from napari_mtcryo.gui.lines import LAYER_PLACEMENT, UNIT_NM
 from napari_mtcryo.gui.lines.colours import SELECTED
+from napari_mtcryo.gui.lines.scene import placement_events, reset_placement
 from napari_mtcryo.gui.theme import Backdrop
 
 MOST_IN_HAND = 12
 """Only the lines selected last get shapes and handles. Edits still apply to the whole selection."""
 HANDLE_REACH_NM = UNIT_NM / 2
 """napari shows a point on the slices within this distance."""
+_PROPOSAL_SIZE = 0.6
 _POLARITY_SIGNS = {"plus": "+", "minus": "−"}
 
 
@@ -29,7 +31,7 @@ class Hand(QObject):
 
     def __init__(self, editor: Editor) -> None:
         super().__init__(editor)
-        self._editor, self._showing = editor, False
+        self._editor, self._showing, self._visible = editor, False, False
         self.points_nm = np.zeros((0, 3))
         self.owners: list[tuple[int, int]] = []
         """For each handle, its line's id and its place in that line."""
@@ -47,10 +49,9 @@ class Hand(QObject):
         self._entering = QTimer(self, singleShot=True, interval=0)
         self._entering.timeout.connect(self._enter_viewer)
         for layer in self.layers:
-            events = layer.events
-            for emitter in (events.scale, events.translate, events.rotate, events.shear, events.affine):
+            for emitter in placement_events(layer):
                 emitter.connect(self._tampered)
-            events.data.connect(self._handles_edited if layer is self.handles else self._tampered)
+            layer.events.data.connect(self._handles_edited if layer is self.handles else self._tampered)
         for layer in (self.shapes, self.notes):
             layer.events.editable.connect(self._lock)
         self._lock()
@@ -64,8 +65,10 @@ class Hand(QObject):
         return self.shapes, self.handles, self.notes
 
     def set_visible(self, visible: bool) -> None:
+        self._visible = visible
         for layer in self.layers:
             layer.visible = visible
+        self._entering.start()
 
     def let_go(self) -> None:
         self._backdrop.close()
@@ -96,16 +99,25 @@ class Hand(QObject):
 
     def _colour(self) -> None:
         selected, noted = self._backdrop.legible([SELECTED, (0, 1, 1, 1)])
-        self.shapes.current_edge_color = self.handles.current_face_color = selected
-        self.notes.current_border_color = self.notes.text.color = noted
-        if len(self.points_nm):
-            self.shapes.edge_color = self.handles.face_color = selected
-        if len(self.notes.data):
-            self.notes.border_color = noted
+
+        def recolour() -> None:
+            self.shapes.current_edge_color = self.handles.current_face_color = self.handles.face_color[:] = selected
+            self.notes.current_border_color = self.notes.border_color[:] = self.notes.text.color = noted
+
+        self._quietly(self.notes, recolour)
+        self._show_afresh()
+
+    def _show_afresh(self) -> None:
+        self._paths, self._noted = [np.zeros(0)], (None,)
+        self.show()
 
     def _enter_viewer(self) -> None:
         layers = self._editor.viewer.layers
-        if self._editor.document and (missing := [layer for layer in self.layers if layer not in layers]):
+        if (
+            self._visible
+            and self._editor.document
+            and (missing := [layer for layer in self.layers if layer not in layers])
+        ):
             active = layers.selection.active
             layers.extend(missing)
             layers.selection.active = active
@@ -134,7 +146,7 @@ class Hand(QObject):
                 if any(words):
                     notes.append((tuple(lines.paths[row][-end]), " ".join(words).strip(), 0.2))
         if editor.proposal_nm is not None:
-            notes += [(tuple(point), "", 0.5) for point in resample(editor.proposal_nm, 12.0)]
+            notes += [(tuple(point), "", _PROPOSAL_SIZE) for point in resample(editor.proposal_nm, 12.0)]
         if (pointer := editor.pointer_nm) is not None:
             notes.append((tuple(pointer), "", 3.6))
         if tuple(notes) != self._noted:
@@ -146,6 +158,8 @@ class Hand(QObject):
         self.notes.data = np.reshape(positions, (-1, 3)) / UNIT_NM
         self.notes.text.string = {"array": list(texts), "default": ""}
         self.notes.size = np.array(sizes)
+        # Written in place, since napari would draw at once, from a slice that is out of date.
+        self.notes.face_color[:] = self.notes.border_color * (self.notes.size == _PROPOSAL_SIZE)[:, None]
 
     def _lock(self) -> None:
         self.shapes.editable = self.notes.editable = False
@@ -158,10 +172,8 @@ class Hand(QObject):
     def _take_back(self) -> None:
         self._showing = True
         for layer in self.layers:
-            layer.rotate, layer.shear, layer.affine = np.eye(3), np.zeros(3), np.eye(4)
-            layer.scale, layer.translate = LAYER_PLACEMENT["scale"], np.zeros(3)
-        self._paths, self._noted = [np.zeros(0)], (None,)
-        self.show()
+            reset_placement(layer)
+        self._show_afresh()
         self._showing = False
 
     def _handles_edited(self, event: Any) -> None:

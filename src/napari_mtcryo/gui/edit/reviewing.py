@@ -25,11 +25,12 @@ _CONTEXT_NM = 250.0
 class Reviewing(QWidget):
     def __init__(self, editor: Editor) -> None:
         super().__init__()
-        self._editor, self.jobs = editor, JobBar()
+        self._editor, self.jobs = editor, JobBar(reports_to=editor.jobs)
         self._review: Review | None = None
         self.doubt: Doubt | None = None
         """The question that is being asked."""
         self.question, self.tally = plain_label(role="strong"), plain_label()
+        self.question.setMinimumHeight(4 * self.fontMetrics().height())  # so that the buttons below stay put
         column(self.question, self.tally, self.jobs, into=self)
         editor.document_chosen.connect(self._drop)
         editor.lines_changed.connect(self._lines_changed)
@@ -112,7 +113,6 @@ class Reviewing(QWidget):
 
     def _drop(self) -> None:
         self.jobs.cancel()
-        self.jobs.say("")
         self._review = self.doubt = None
         self._describe()
 

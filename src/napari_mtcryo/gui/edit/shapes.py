@@ -11,6 +11,7 @@ from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.gui.edit.editor import Editor
 from napari_mtcryo.gui.layers import is_ours
 from napari_mtcryo.gui.lines import show_lines
+from napari_mtcryo.gui.volumes import placement_of
 from napari_mtcryo.io.units import nanometres
 
 
@@ -22,8 +23,7 @@ def lines_of_shapes(layer: Any, voxel_size_nm: Any = None) -> Lines:
     units = [nanometres(unit) for unit in layer.units]
     if None in units and voxel_size_nm is None:
         raise InputError(f"The layer {layer.name} has no unit of length. Choose the tomogram that it was drawn on.")
-    origin = np.array(layer.data_to_world((0, 0, 0)))
-    steps = np.array([layer.data_to_world(index) for index in np.eye(3)]) - origin
+    origin, steps = placement_of(layer)
     scale, data = voxel_size_nm if None in units else np.array(units), layer.data
     columns = {str(name): column.to_numpy()[rows] for name, column in layer.features.items()}
     columns = {name: values if values.dtype.kind in "biuf" else values.astype(str) for name, values in columns.items()}

@@ -19,6 +19,8 @@ from napari_mtcryo.gui.picture import CYAN, YELLOW, Picture
 _RAIL_NM = 24.0
 """The line is marked by two rails this far to either side, which leave the tube itself clear."""
 _SECTION_NM = 80.0
+_COARSEST_PX_NM = 3.0
+"""A line too long to fit at this scale, at which its walls can still be seen, is shown around the pointer."""
 
 
 class UnfoldedView(Picture):
@@ -35,7 +37,7 @@ class UnfoldedView(Picture):
         self.setToolTip(
             "Click or drag the cyan bar to move along the line.\n"
             f"Shift-click shortens the line to there, and {CTRL}-click splits it.\n"
-            "The tools work here too. The wheel zooms."
+            "The tools work here too. The wheel zooms, and a drag slides the picture."
         )
         self.clicked.connect(self._use)
         editor.tomogram_chosen.connect(lambda: self._show_nothing(""))
@@ -53,15 +55,20 @@ class UnfoldedView(Picture):
                 return self._show_nothing(str(error))
             self._shown, length = path, arc_length(path)[-1]
             self.show_image(unfolded.image, unfolded.arcs_nm[[0, -1]], unfolded.offsets_nm[[0, -1]])
-            pen = pg.mkPen(YELLOW) if editor.proposal_nm is None else pg.mkPen(CYAN, style=Qt.PenStyle.DashLine)
+            pen = pg.mkPen(YELLOW + "a0") if editor.proposal_nm is None else pg.mkPen(CYAN, style=Qt.PenStyle.DashLine)
             self._rails.setData([0, length, 0, length], np.repeat([-_RAIL_NM, _RAIL_NM], 2), pen=pen, connect="pairs")
             name = f"Line {editor.selection[-1]}" if editor.proposal_nm is None else "Proposed"
             self.caption.setText(f"{name}, {length:.0f} nm")
             self.slider.setBounds((0, length))
             self.box.autoRange()
+            left, right = self.box.viewRange()[0]
+            self.box.scaleBy(2 * [min(_COARSEST_PX_NM * self.width() / (right - left), 1)])
         self.slider.show()
         if not self.slider.moving:
-            self.slider.setValue(editor.arc_nm)
+            self.slider.setValue(arc := editor.arc_nm)
+            left, right = self.box.viewRange()[0]
+            if not left <= arc <= right:
+                self.box.translateBy(x=arc - (left + right) / 2)
 
     def _show_nothing(self, why: str) -> None:
         self.unfolded, self._shown = None, None

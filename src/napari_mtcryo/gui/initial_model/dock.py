@@ -78,10 +78,16 @@ class InitialModelDock(Dock):
         self._redraw.timeout.connect(self._draw)
         self.choice.stack.changed.connect(self._stack_changed)
         self.jobs.busy_changed.connect(self._busy_changed)
+        self.seen_changed.connect(self._fill_gallery)
         self.panels.show_model(None)
         self._stack_changed()
 
+    def _fill_gallery(self) -> None:
+        if self.seen or self.choice.stack.layer is None:  # behind another tab, a new layer is most likely a tomogram
+            self.choice.show_stack()
+
     def _stack_changed(self) -> None:
+        self._fill_gallery()
         self._enable()
         if not self.jobs.busy:
             self.panels.setCurrentWidget(self.choice.page)
@@ -136,6 +142,7 @@ class InitialModelDock(Dock):
         self.jobs.start(work, done)
 
     def _start(self) -> None:
+        self.choice.show_stack()
         classes, names, files = self.choice.classes()
         parameters, chosen = self.options.value(symmetry=self.symmetry.value().symmetry), self.choice.gallery.chosen
         start, prior = (

@@ -7,11 +7,11 @@ import numpy as np
 from qtpy.QtWidgets import QLabel, QLineEdit, QPushButton
 
 from napari_mtcryo.core import limits
-from napari_mtcryo.core.classes import ClassAverages
+from napari_mtcryo.core.classes import BOX_RANGE, ClassAverages
 from napari_mtcryo.core.errors import InputError, MissingVoxelSize
 from napari_mtcryo.gui.initial_model.gallery import Gallery
 from napari_mtcryo.gui.layers import LayerChoice, is_tomogram
-from napari_mtcryo.gui.volumes import place_layer, volume_of
+from napari_mtcryo.gui.volumes import place_layer, typed_size, volume_of
 from napari_mtcryo.gui.widgets import Form, column, row
 from napari_mtcryo.io.class_picture import grey
 from napari_mtcryo.io.class_stacks import ClassFile, image_names
@@ -23,10 +23,11 @@ _CAPTIONS = {"junk": "junk", "empty": "empty", "only noise": "noise", "not finit
 
 
 def _is_stack(layer: Any) -> bool:
-    if not is_tomogram(layer):
+    """Pyramids and lazy arrays are tomograms, whose every slice the gallery would have to read."""
+    if not is_tomogram(layer) or not isinstance(layer.data, np.ndarray):
         return False
     count, height, width = layer.data.shape
-    return height == width and count <= limits.CLASSES.most
+    return height == width and BOX_RANGE[0] <= width <= BOX_RANGE[1] and count <= limits.CLASSES.most
 
 
 class ClassChoice(Form):
@@ -45,18 +46,21 @@ class ClassChoice(Form):
         self.all_button.clicked.connect(self.gallery.selectAll)
         self.none_button.clicked.connect(self.gallery.clearSelection)
         self.gallery.itemSelectionChanged.connect(self._recount)
-        self.stack.changed.connect(self._show_stack)
-        self._show_stack()
+        self._shown: Any = None
+        self._recount()
 
     def _recount(self) -> None:
         self._count.setText(f"{len(self.gallery.chosen)} of {self.gallery.count()} chosen")
 
-    def _show_stack(self) -> None:
-        layer = self.stack.layer
+    def show_stack(self) -> None:
+        """Fill the gallery from the chosen stack, unless that has been done."""
+        if (layer := self.stack.layer) is self._shown:
+            return
+        self._shown = layer
         self.gallery.clear()
         self.pixel_size.setPlaceholderText("")
         if layer is not None:
-            images = layer.data[0] if layer.multiscale else layer.data
+            images = layer.data
             step = max(images.shape[1] // 96, 1)
             pictures = (grey(images[number, ::step, ::step]) for number in range(images.shape[0]))
             self.gallery.show_pictures(pictures, map(str, range(1, images.shape[0] + 1)))
@@ -76,10 +80,7 @@ class ClassChoice(Form):
 
     def typed_angstrom(self) -> float | None:
         text = self.pixel_size.text().strip()
-        try:
-            return float(text.replace(",", ".")) if text else None
-        except ValueError:
-            raise InputError(f"The pixel size {text!r} is not a number. Give it in Å, such as 3.54.") from None
+        return typed_size(text, "pixel size", "Å") if text else None
 
     def classes(self) -> tuple[ClassAverages, list[str], list[Path]]:
         """Return the whole stack, RELION's names of its images if it has a file, and the files behind it."""

@@ -11,7 +11,9 @@ from napari_mtcryo.gui.lines.index import Slab
 from napari_mtcryo.gui.lines.scene import Scene
 
 # Beyond this many segments, those off the canvas are left out and the rest are merged.
-_BUDGET_2D, _BUDGET_3D = 10_000, 90_000
+_BUDGET_2D, _BUDGET_3D = 10_000, 60_000
+_PIECE_PX = 8
+"""In 3D, where every segment costs 2 kB, those of a large set are merged until they are about this long."""
 _MARK_COLOUR = (1.0, 1.0, 1.0, 1.0)
 
 
@@ -34,6 +36,9 @@ def draw(document: Document, scene: Scene | None, width_nm: float) -> Drawing:
     whole = len(segments) <= budget
     if scene and not whole and not _sees_all(scene, index.corners_nm):
         segments = index.within(slabs + scene.window(1.5), shown)
+    if scene and not slab and len(segments) > _BUDGET_2D:
+        pieces = index.lengths_nm[shown].sum() / (_PIECE_PX * scene.pixel_nm)
+        budget = int(np.clip(pieces, _BUDGET_2D, budget))
     first, last = _merged(segments, budget)
     rows, starts = index.rows(first), index.points(first)
     steps, colours = index.points(last + 1) - starts, document.colours[rows]

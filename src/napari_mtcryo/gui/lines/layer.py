@@ -14,7 +14,7 @@ from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.gui.layers import DOCUMENT, unwrapped
 from napari_mtcryo.gui.lines.document import Document
 from napari_mtcryo.gui.lines.drawing import Drawing, draw
-from napari_mtcryo.gui.lines.scene import LAYER_PLACEMENT, UNIT_NM, Scene
+from napari_mtcryo.gui.lines.scene import LAYER_PLACEMENT, UNIT_NM, Scene, placement_events, reset_placement
 from napari_mtcryo.gui.theme import Backdrop
 
 _WIDTH_PX = 2.0
@@ -102,11 +102,13 @@ class LinesView:
         self._layer._max_vectors_thumbnail = 48  # napari paints the thumbnail in Python, at every slice step
         dims, camera, events = viewer.dims.events, viewer.scene.camera.events, self._layer.events
         slicing = (dims.point, dims.ndisplay, dims.order, dims.margin_left, dims.margin_right)
-        moving = (events.scale, events.translate, events.rotate, events.shear, events.affine)
         self._connections = [
             *((emitter, self._sliced) for emitter in slicing),
             *((emitter, self._camera_moved) for emitter in (camera.center, camera.zoom, camera.angles)),
-            *((emitter, self._refuse_change) for emitter in (*moving, events.data, events.length)),
+            *(
+                (emitter, self._refuse_change)
+                for emitter in (*placement_events(self._layer), events.data, events.length)
+            ),
             (events.visible, self.redraw),
             (events.edge_width, self._width_chosen),
             (events.edge_color, self._colour_chosen),
@@ -185,8 +187,8 @@ class LinesView:
             return
         layer, self._drawing = self._layer, True
         try:
-            layer.rotate, layer.shear, layer.affine = np.eye(3), np.zeros(3), np.eye(4)
-            layer.scale, layer.translate, layer.length = LAYER_PLACEMENT["scale"], np.zeros(3), 1
+            reset_placement(layer)
+            layer.length = 1
         finally:
             self._drawing = False
         self.redraw()

@@ -20,6 +20,16 @@ SLICE_REACH_NM = 12.0
 """A line shows on a slice that cuts its tube."""
 
 
+def placement_events(layer: Any) -> list[Any]:
+    """Return the emitters that tell when somebody moves a layer."""
+    return [layer.events[name] for name in ("scale", "translate", "rotate", "shear", "affine")]
+
+
+def reset_placement(layer: Any) -> None:
+    layer.rotate, layer.shear, layer.affine = np.eye(3), np.zeros(3), np.eye(4)
+    layer.scale, layer.translate = LAYER_PLACEMENT["scale"], np.zeros(3)
+
+
 def nm_per_unit(viewer: Any) -> float:
     """Return the length of one unit of the viewer's world."""
     units = viewer.dims.units

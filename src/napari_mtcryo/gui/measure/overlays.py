@@ -55,7 +55,7 @@ class Overlays:
         if (layer := self.find(source, "ellipsoid")) is not None and len(layer.vertices) == len(vertices):
             layer.vertices = vertices
         else:
-            looks = {"colormap": "magenta", "contrast_limits": (0, 1), "opacity": 0.3, "shading": "none"}
+            looks = {"colormap": "magenta", "contrast_limits": (0, 1), "opacity": 0.15, "shading": "none"}
             self._add(self._viewer.add_surface, source, "ellipsoid", mesh, **looks, blending="translucent_no_depth")
 
     def stretches(self, source: Any, role: str, lines: Lines, colour: tuple[float, float, float]) -> None:

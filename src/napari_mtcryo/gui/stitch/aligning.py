@@ -24,6 +24,7 @@ class AligningPanel(QWidget):
         self.use_button = dock.button("Use this alignment", "Trust the alignment that is shown.", self._use)
         self.undo_button = ActionButton(UNDO, dock.run)
         column(self.about, self.view, self.use_button, self.undo_button, into=self)
+        self.layout().addStretch()
         self._session.changed.connect(self._enable_undo)
         self.view.activated.connect(lambda: dock.interfaces.draw(fly=True))
 

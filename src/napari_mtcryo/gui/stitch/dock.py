@@ -29,7 +29,7 @@ from napari_mtcryo.gui.stitch.overlay import Overlay
 from napari_mtcryo.gui.stitch.review import ReviewPanel
 from napari_mtcryo.gui.stitch.sections import SectionList
 from napari_mtcryo.gui.stitch.session import Session
-from napari_mtcryo.gui.widgets import Fold, options_fold, row
+from napari_mtcryo.gui.widgets import Fold, options_fold, row, set_role
 from napari_mtcryo.stitching import Stitching, StitchParameters
 from napari_mtcryo.workflows import stitch as workflow
 
@@ -68,7 +68,8 @@ class StitchDock(Dock):
         self.interfaces = Interfaces(self)
         self._fold = Fold("Sections, bottom first", "Which layers are stitched, and in what order.", self.sections)
         buttons = row(self.main_button, self.network_button, self.save_button, self.open_button)
-        self.lay_out(self.offered, self._fold, buttons, self.interfaces, options_fold(self.options, self.volume_button))
+        options = options_fold(self.options, self.volume_button)
+        self.lay_out(self.offered, self._fold, buttons, self.interfaces, options, stretching=self.interfaces)
 
         self.session.changed.connect(self._result_changed)
         self.jobs.busy_changed.connect(self._enable)
@@ -184,6 +185,9 @@ class StitchDock(Dock):
         idle, ready = not self.jobs.busy, len(self.sections.used) > 1 or self.offered.current is not None
         self.empty.setVisible(not ready and self.session.result is None)
         self.main_button.setEnabled(idle and ready)
+        takes_offer = self.offered.current is not None and not self.sections.used  # so both buttons do the same
+        set_role(self.offer_button, "main" * takes_offer)
+        set_role(self.main_button, "main" * (not takes_offer))
         for button in (self.open_button, self.offer_button):
             button.setEnabled(idle)
         results = self.save_button, self.network_button, self.volume_button, self.interfaces

@@ -33,7 +33,6 @@ class OfferPanel(QFrame):
         self.current: Offer | None = None
         self.about = plain_label()
         self.setProperty("role", "card")
-        button.setProperty("role", "main")
         column(self.about, button, into=self)
         self._layers.events.inserted.connect(self._inserted)
         self._layers.events.removed.connect(self._removed)

@@ -167,7 +167,10 @@ class Overlay:
         data = self._flat(data) / UNIT_NM
         data[:, 1] -= data[:, 0]
         if not there:
-            look = {"vector_style": "arrow" if name == "residuals" else "line", "opacity": _OPACITY.get(name, 1.0)}
+            look: dict[str, Any] = {
+                "vector_style": "arrow" if name == "residuals" else "line",
+                "opacity": _OPACITY.get(name, 1.0),
+            }
             look |= {"edge_width": self._width(name), "metadata": {DERIVED: True}, **LAYER_PLACEMENT}
             self.layers[name] = self._viewer.add_vectors(data[:1], name=f"stitch {name}", **look)
             self.layers[name]._max_vectors_thumbnail = 48  # napari paints the thumbnail in Python

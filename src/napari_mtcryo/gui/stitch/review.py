@@ -1,16 +1,17 @@
 """The review panel: what is in doubt, the candidates of one end, and the answers."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QColor
-from qtpy.QtWidgets import QListWidget, QListWidgetItem, QWidget
+from qtpy.QtWidgets import QListWidget, QListWidgetItem, QSizePolicy, QWidget
 
 from napari_mtcryo import stitching, tracing
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.editing.absorbing import absorb
 from napari_mtcryo.gui.actions import REDO, UNDO, ActionButton, button_grid
+from napari_mtcryo.gui.jobs import JobBar
 from napari_mtcryo.gui.stitch.actions import ACCEPT, NO_PARTNER, SKIP, TRACE
 from napari_mtcryo.gui.stitch.evidence import CANDIDATE_COLOURS, BeliefPlot, FacePicture
 from napari_mtcryo.gui.stitch.overlay import Mark
@@ -46,12 +47,19 @@ class ReviewPanel(QWidget):
         self.accept_button, self.none_button, self.skip_button, self.trace_button, *_ = buttons
         self.undo_button, self.redo_button = buttons[4:]
         for widget in (self.question_list, self.candidate_list):
-            widget.setFixedHeight(80)
+            widget.setMinimumHeight(80)
+            widget.setMaximumHeight(150)
+            widget.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
             widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
             widget.setIconSize(QSize(12, 12))
             widget.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self._plotting = JobBar()
+        self._plotting.hide()
         lists = self.kind, self.question_list, self.about, self.candidate_list
-        column(*lists, button_grid(buttons), row(*self.faces), self.plot, into=self)
+        column(*lists, button_grid(buttons), row(*self.faces), self.plot, self._plotting, into=self)
+        for widget in (self.question_list, self.candidate_list):
+            self.layout().setStretchFactor(widget, 1000)
+        self.layout().addStretch(1)
         self.kind.currentIndexChanged.connect(self._kind_chosen)
         self.question_list.clicked.connect(dock.guarded(lambda index: self.ask(index.row())))
         self.candidate_list.clicked.connect(dock.guarded(lambda index: self.answer_by_rank(index.row())))
@@ -84,6 +92,7 @@ class ReviewPanel(QWidget):
 
     def clear(self) -> None:
         self.current, self.candidates = None, []
+        self._plotting.cancel()
         empty = "No end is waiting for a partner." if self.kind.currentIndex() else "No link is in doubt."
         choose = "Choose an item, or click an end in the canvas."
         self.about.setText(choose if self.questions else f"{empty} Click any end in the canvas to check it.")
@@ -124,10 +133,15 @@ class ReviewPanel(QWidget):
             furthest = max(np.abs(mark.position_nm - marks[0].position_nm).max() for mark in marks)
             overlay.look_at(marks[0].position_nm, 500.0 if furthest < 220 else 1000.0)
         self.trace_button.setEnabled(alone)
-        beliefs = stitching.oscillation(result, end) if end.section == interface else {}
-        self.plot.show_beliefs({k: beliefs[each.end] for k, each in enumerate(self.candidates) if each.end in beliefs})
+        self.plot.hide()
+        self._plotting.cancel()
+        if rows and self.questions[rows[0]].kind == "critical":  # the plot means propagating again, which can be slow
+            self._plotting.start(lambda _: stitching.oscillation(result, end), self._plot_beliefs)
         for section, face in enumerate(self.faces, interface):
             face.show_face(result, section, self._session.entries[section].volume(), marks)
+
+    def _plot_beliefs(self, beliefs: dict[End | None, Any]) -> None:
+        self.plot.show_beliefs({k: beliefs[each.end] for k, each in enumerate(self.candidates) if each.end in beliefs})
 
     def clicked(self, interface: int, end: End, only_look: bool) -> None:
         """Link an end across the interface to the one under review. Any other comes under review itself."""

@@ -1,11 +1,14 @@
 """The table of interfaces."""
 
+from typing import Any
+
+import numpy as np
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
 
-from napari_mtcryo import stitching
 from napari_mtcryo.stitching import Stitching
+from napari_mtcryo.stitching.review import residuals, to_review
 
 
 class InterfaceTable(QTableWidget):
@@ -21,22 +24,24 @@ class InterfaceTable(QTableWidget):
         self.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setWordWrap(False)
+        self._filled: list[Any] = []
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
 
     def fill(self, result: Stitching) -> None:
-        self.setRowCount(len(result.interfaces))
-        self.setFixedHeight(26 + 20 * min(len(result.interfaces), 4))
-        for k, row in enumerate(stitching.summary(result)):
-            cells = [row["sections"][0], "none", "", "", "not trusted"]
-            if row["trusted"]:
-                cells[1:] = (
-                    row["links"],
-                    f"{row['matched_share']:.0%}",
-                    f"{row['residual_nm'] or 0} nm",
-                    row["to_review"],
-                )
-            for column, cell in enumerate(cells):
-                item = QTableWidgetItem(str(cell))
-                if not row["trusted"]:
+        """Write the rows that differ from last time."""
+        rows = [(interface, len(links.lower)) for interface, links in zip(result.interfaces, result.links)]
+        self.setRowCount(len(rows))
+        self.setFixedHeight(26 + 20 * min(len(rows), 4))
+        for k, (interface, count) in enumerate(rows):
+            if k < len(self._filled) and self._filled[k][0] is interface and self._filled[k][1] == count:
+                continue
+            cells = ["none", "", "", "not trusted"]
+            if interface.trusted and interface.registration:
+                miss = f"{np.median(misses):.1f} nm" if len(misses := residuals(interface)) else ""
+                cells = [f"{count:,}", f"{interface.registration.share:.0%}", miss, f"{to_review(interface):,}"]
+            for column, cell in enumerate([interface.below.name, *cells]):
+                item = QTableWidgetItem(cell)
+                if not interface.trusted:
                     item.setForeground(QColor("#e0463c"))
                 self.setItem(k, column, item)
+        self._filled = rows
