@@ -14,6 +14,7 @@ from napari_mtcryo.stitching.faces import prepare
 from napari_mtcryo.stitching.field import SCALES_NM, Anchors, predict
 from napari_mtcryo.stitching.hypotheses import sharpened
 from napari_mtcryo.stitching.plane import Affine, as_complex
+from napari_mtcryo.stitching.spacing import out_of_step
 
 SMALL = {"layout": "scattered", "tubes": 60, "width_nm": 1600}
 SHEET = {"layout": "sheet", "sections": 2, "tubes": 90, "elevation_deg": 45}
@@ -166,6 +167,18 @@ def test_three_clicked_pairs_align_a_sheet_and_wrong_ones_align_nothing():
     result, (lower, upper) = stitched(**SMALL), zip(*true_ends(cut(**SMALL))[:6])
     wrong = result.decide(*(result.decision("landmark", *pair) for pair in zip(lower[:3], upper[3:])))
     assert [each.trusted for each in wrong.interfaces] == [False, True]
+
+
+def test_a_stretch_of_a_sheet_that_lies_one_tube_off_is_found():
+    right = stitched(**SHEET).interfaces[0].registration
+    points = right.meeting.lower.crossing[right.lower]
+    stretch = np.argsort(np.angle(points - points.mean()))[20:50]
+    lower = right.lower.copy()
+    lower[stretch[:-1]] = lower[stretch[1:]]
+    kept = np.arange(len(lower)) != stretch[-1]
+    found = out_of_step(replace(right, lower=lower[kept], upper=right.upper[kept], weight=right.weight[kept]))
+    assert out_of_step(right) is None
+    assert np.isin(right.upper[stretch], found.upper).mean() > 0.8 and len(found.upper) < 45
 
 
 def test_another_of_the_best_alignments_can_be_picked():

@@ -14,7 +14,6 @@ from scipy.sparse.csgraph import breadth_first_order, connected_components, mini
 from scipy.spatial import cKDTree
 
 from napari_mtcryo.stitching.elastic import Registration
-from napari_mtcryo.stitching.faces import Face
 from napari_mtcryo.stitching.field import SCALES_NM, USUAL_WARP
 from napari_mtcryo.stitching.pairs import Pairs, measure, nearby, place
 from napari_mtcryo.stitching.plane import Floats, Indices, Points, as_yx
@@ -22,35 +21,6 @@ from napari_mtcryo.stitching.plane import Floats, Indices, Points, as_yx
 _GRID_NM = np.linspace(-160, 160, 65, dtype=np.float32)
 _CANDIDATES = 12
 _LARGEST_TREE = 3000
-
-
-def evenly_spaced(face: Face) -> bool:
-    """Say whether the step from an end to its nearest neighbour mostly repeats, as in a sheet or a lattice."""
-    points = face.crossing[face.chance > 0.5]
-    if len(points) < 8:
-        return False
-    tree = cKDTree(as_yx(points))
-    step = points[tree.query(as_yx(points), 2)[1][:, 1]] - points
-    return bool(np.mean(tree.query(as_yx(points - step))[0] < 0.45 * np.abs(step)) > 0.4)
-
-
-def irregular_alike(registration: Registration) -> bool:
-    """Say whether the two faces' irregularities of spacing agree, by rank correlation. Any two arrays fit otherwise."""
-    lower = registration.meeting.lower.crossing[registration.lower]
-    upper = registration.anchors.point
-    if len(lower) < 8:
-        return False
-    tree = cKDTree(as_yx(lower))
-    before = tree.query(as_yx(lower), 2)[1][:, 1]
-    step = lower - lower[before]
-    miss, after = tree.query(as_yx(lower + step))
-    even = np.flatnonzero(miss < 0.7 * np.abs(step))
-    way = lower[after[even]] - lower[before[even]]
-    way = way / np.abs(way) * np.where(way.real + way.imag < 0, -1, 1)
-    a, b = (((2 * p[even] - p[before[even]] - p[after[even]]) * way.conj()).real for p in (lower, upper))
-    if len(even) < 4:
-        return True
-    return bool(np.corrcoef(a.argsort().argsort(), b.argsort().argsort())[0, 1] > min(3.7 / np.sqrt(len(even)), 0.65))
 
 
 def in_phase(registration: Registration, barred: tuple[Registration, ...] = ()) -> Registration:

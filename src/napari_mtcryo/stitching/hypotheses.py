@@ -13,12 +13,12 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from napari_mtcryo.core.compiled import kernel
-from napari_mtcryo.stitching.arrays import evenly_spaced
 from napari_mtcryo.stitching.elastic import Registration
 from napari_mtcryo.stitching.field import covariance
 from napari_mtcryo.stitching.graph import offsets
 from napari_mtcryo.stitching.pairing import Candidates
 from napari_mtcryo.stitching.plane import Floats, Indices, Points, as_yx, cells
+from napari_mtcryo.stitching.spacing import evenly_spaced
 
 _BLIND_NM = 150.0
 _FREE, _NEAR, _FAR = 14, 14, 6  # the ends of a patch, and the linked ends that hold it

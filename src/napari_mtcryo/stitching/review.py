@@ -16,6 +16,7 @@ from napari_mtcryo.stitching.stack import Stitching
 
 LIKELY, SURE = 0.9, 0.98
 """An end whose present answer is less probable than the first is in doubt. From the second, it is not asked about."""
+_TRUST_IN_BRIDGES = (250.0, 450.0), (1.0, 0.8)  # nobody saw the piece that a link bridges, so long ones are asked about
 _SEED_DEPTH_NM = 20.0  # how far below the face a missed tube is looked for
 
 
@@ -63,7 +64,10 @@ def to_review(interface: Interface) -> int:
 def _doubts(matching: Matching) -> tuple[Floats, Floats]:
     """Return for each variable the probability that its state is wrong, and that plus its rivals' share in it."""
     graph, probability = matching.field.graph, matching.beliefs.probability
-    wrong = 1 - probability[matching.states]
+    bridged = np.zeros(len(probability))
+    bridged[graph.partner != NO_PARTNER] = matching.field.pairs.along_nm
+    bridged = bridged[matching.states] * ~np.isin(matching.tips, list(matching.decided))
+    wrong = 1 - probability[matching.states] * np.interp(bridged, *_TRUST_IN_BRIDGES)
     holder = np.full(graph.partner.max(initial=0) + 2, -1)
     holder[graph.partner[matching.states]] = np.arange(len(graph))
     rival = np.where(graph.partner == NO_PARTNER, -1, holder[graph.partner])

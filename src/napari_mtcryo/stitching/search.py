@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_mtcryo.stitching.arrays import evenly_spaced, in_phase, irregular_alike
+from napari_mtcryo.stitching.arrays import in_phase
 from napari_mtcryo.stitching.cliques import Start, clique_starts
 from napari_mtcryo.stitching.coarse import direction_starts
 from napari_mtcryo.stitching.elastic import Meeting, Registration, settle, spread
 from napari_mtcryo.stitching.faces import Face
 from napari_mtcryo.stitching.patches import patched
 from napari_mtcryo.stitching.plane import MIRROR, Affine, Indices
+from napari_mtcryo.stitching.spacing import evenly_spaced, irregular_alike, out_of_step
 
 LEAST_EVIDENCE = 25.0
 """With half a unit more for each pair: a search finds some likeness between any two faces."""
@@ -133,6 +134,9 @@ def _phases(base: Registration, tick: Tick) -> list[Registration]:
         if len(found) >= 3 and best is not found[-2] and found[-1].evidence < best.evidence:
             break
     best = max(found, key=lambda each: each.evidence)
+    if slipped := out_of_step(best):
+        found.append(settle(in_phase(best, (slipped,)), tick, 2))
+        best = max(found, key=lambda each: each.evidence)
     return [*found, settle(in_phase(best), tick, 2)]
 
 
