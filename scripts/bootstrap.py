@@ -57,7 +57,7 @@ def main(task: str = "", *options: str) -> None:
         venv.create(PROGRAMS.parent, with_pip=True, symlinks=os.name != "nt")
         run(python, "-m", "pip", "install", "--quiet", "uv")
     extra = EXTRAS[task]
-    run(python, "-m", "uv", "pip", "install", "--quiet", "--compile-bytecode", "--python", python, "--editable", extra)
+    run(python, "-m", "uv", "pip", "install", "--quiet", "--compile-bytecode", "--python", ".venv", "--editable", extra)
     if task == "demo":
         run(PROGRAMS / "mtcryo", "demo", *options)
     elif task == "docs":

@@ -210,6 +210,7 @@ def test_an_odd_section_is_named(stack):
 def test_sections_get_names_of_their_own():
     assert names_of([Path("a/t.1.mrc.gz"), Path("a/t.2.rec")]) == ["t.1", "t.2"]
     assert names_of([Path("a/tomo.rec"), Path("b/tomo.rec")]) == ["a_tomo", "b_tomo"]
+    assert names_of([Path("caf\udce9 12:30.ome.zarr")]) == ["caf_ 12_30"]
     with pytest.raises(InputError, match="Give each once"):
         names_of([Path("a.mrc"), Path("b.mrc"), Path("a.mrc")])
 

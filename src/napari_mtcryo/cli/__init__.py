@@ -1,5 +1,7 @@
 """The `mtcryo` command. Each subcommand's module is imported only when it is used."""
 
+import atexit
+import gc
 import glob
 import io
 import sys
@@ -57,8 +59,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Return 0 when done, 2 for bad input, 3 when part of the result needs a person, and 130 when interrupted."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # Å, µ or a file's name may not be in its code page
         sys.stdout.reconfigure(errors="replace")
-    if arguments is None and sys.platform == "win32":
-        arguments = expand_wildcards(sys.argv[1:])
+    if arguments is None:  # The process is ours. Searching the libraries' objects for cycles took a seventh of a run.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
+        if sys.platform == "win32":
+            arguments = expand_wildcards(sys.argv[1:])
     try:
         return app(arguments, exit_on_error=False, print_error=False, result_action="return_value") or 0
     except CycloptsError as error:

@@ -34,6 +34,7 @@ def demo(*, output: Annotated[Path, Parameter(alias="-o")] = Path("mtcryo-demo")
     for number, each in enumerate(comparisons, 1):
         print(f"Section {number}: {each.missed:.1%} of the planted length was missed, and {each.false:.1%} is false.")
     print(*outcome.notices, f"Report: {outcome.project.report}", sep="\n")
+    print("For links that are in doubt, try File > Open Sample > mtcryo > Simulated serial sections in napari.")
     if viewer and _can_show():
         print("Opening napari.")
         command = [sys.executable, "-m", "napari", "--plugin", "napari-mtcryo", str(output.absolute())]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from napari_mtcryo.core import limits
 from napari_mtcryo.core.errors import InputError
 
-MOST_CLASSES, BOX_RANGE, PIXEL_RANGE_NM = limits.CLASSES.most, (16, limits.BOX.most), (0.02, 10.0)
+BOX_RANGE, PIXEL_RANGE_NM = (16, limits.BOX.most), (0.02, 10.0)
 
 
 def check_stack(shape: tuple[int, ...], pixel_size_nm: float) -> None:
@@ -67,8 +67,9 @@ class Particles:
     phase_flipped: NDArray[np.bool_]
 
     def __post_init__(self) -> None:
-        for wrong in self.classes[(self.classes < 1) | (self.classes > MOST_CLASSES)][:1]:
-            raise InputError(f"a particle is in class {wrong}, but classes are numbered 1 to {MOST_CLASSES} at most.")
+        most = limits.CLASSES.most
+        for wrong in self.classes[(self.classes < 1) | (self.classes > most)][:1]:
+            raise InputError(f"a particle is in class {wrong}, but classes are numbered 1 to {most} at most.")
         check_stack((self.classes.max(), self.size, self.size), self.pixel_size_nm)
 
     def __len__(self) -> int:

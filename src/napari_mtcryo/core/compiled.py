@@ -17,7 +17,8 @@ _FAST = {"reassoc", "contract", "arcp", "nsz", "afn"}
 def kernel(function: F) -> F:
     """Compile `function` on first use. Run kernels side by side with `core.parallel`."""
     # Unless it is inlined, a kernel that another calls rounds differently when just compiled than when loaded.
-    compiled = numba.njit(nogil=True, fastmath=_FAST, error_model="numpy", forceinline=True)(function)
+    options = {"fastmath": _FAST, "error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
+    compiled = numba.njit(nogil=True, **options)(function)
     with suppress(RuntimeError):  # neither the installation nor the home folder can be written, as in some containers
         compiled.enable_caching()
     return cast(F, compiled)

@@ -39,9 +39,14 @@ class Volume:
         return nz, ny, nx
 
     @property
+    def bounds_nm(self) -> NDArray[np.float64]:
+        """(2, 3): the centres of the first and the last voxel."""
+        return self.to_nm([np.zeros(3), np.array(self.shape) - 1])
+
+    @property
     def outline(self) -> Outline:
         """The box that the outer voxels' centres span."""
-        return Outline.box(self.origin_nm, self.to_nm(np.array(self.shape) - 1))
+        return Outline.box(*self.bounds_nm)
 
     def to_nm(self, index: ArrayLike) -> NDArray[np.float64]:
         return self.origin_nm + np.asarray(index) * self.voxel_size_nm

@@ -15,9 +15,8 @@ def write_atoms(path: Path, atoms: PseudoAtoms, centre_nm: float = 0.0) -> None:
     the title gives sigma too.
     """
     chain = gemmi.Chain("A")
-    for number, (position, weight) in enumerate(
-        zip(atoms.positions_nm + centre_nm, atoms.weights / atoms.weights.max()), 1
-    ):
+    positions, weights = atoms.positions_nm + centre_nm, atoms.weights / atoms.weights.max()
+    for number, (position, weight) in enumerate(zip(positions, weights), 1):
         atom, residue = gemmi.Atom(), gemmi.Residue()
         atom.name, atom.element, atom.pos = "C", gemmi.Element("C"), gemmi.Position(*(10 * position[::-1]))
         atom.occ, atom.b_iso = weight, 8 * (np.pi * 10 * atoms.sigma_nm) ** 2
@@ -27,10 +26,8 @@ def write_atoms(path: Path, atoms: PseudoAtoms, centre_nm: float = 0.0) -> None:
     structure, model = gemmi.Structure(), gemmi.Model(1)
     model.add_chain(chain)
     structure.add_model(model)
-    structure.name, structure.info["_struct.title"] = (
-        "model",
-        f"Gaussian pseudo-atoms, sigma {10 * atoms.sigma_nm:.3f} A",
-    )
+    structure.name = "model"
+    structure.info["_struct.title"] = f"Gaussian pseudo-atoms, sigma {10 * atoms.sigma_nm:.3f} A"
     structure.setup_entities()
     text = structure.make_pdb_string() if path.suffix.lower() == ".pdb" else structure.make_mmcif_document().as_string()
-    path.write_text(text, encoding="utf-8")
+    path.write_text(text, encoding="utf-8", newline="")

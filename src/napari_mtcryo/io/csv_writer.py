@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.lines import Lines
-from napari_mtcryo.io.spreadsheet import as_text
+from napari_mtcryo.io.spreadsheet import as_cell
 from napari_mtcryo.io.text_rows import batches, numbers, rows, words
 
 END_PREFIXES = ("start_", "end_")
@@ -23,7 +23,7 @@ def write_csv(path: Path, lines: Lines) -> None:
         raise InputError(f"two columns would be named {repeated[0]!r}. Rename that attribute.")
     tails = [",".join(cells) for cells in zip(*(_cells(values) for _, values in per_line))]
     per_point = [np.concatenate(each) for each in lines.point_attributes.values() if each]
-    _write(path, ",".join(map(_quoted, names)), lines, 1.0, per_point, tails)
+    _write(path, ",".join(map(as_cell, names)), lines, 1.0, per_point, tails)
 
 
 def write_tardis_csv(path: Path, lines: Lines) -> None:
@@ -57,10 +57,5 @@ def _cells(values: NDArray[Any]) -> list[str]:
     elif distinct.dtype.kind == "f":
         cells = np.where(np.isnan(distinct), "", distinct.astype(str)).tolist()
     else:
-        cells = [_quoted(str(value)) for value in distinct.tolist()]
+        cells = [as_cell(str(value)) for value in distinct.tolist()]
     return np.array(cells, object)[which].tolist()
-
-
-def _quoted(text: str) -> str:
-    text = as_text(text)
-    return '"' + text.replace('"', '""') + '"' if text != text.strip() or set(text) & set(',;"\t\r\n') else text

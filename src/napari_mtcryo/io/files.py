@@ -64,6 +64,12 @@ def natural_key(name: str) -> list[Any]:
     return [int(piece) if k % 2 else piece.lower() for k, piece in enumerate(re.split(r"([0-9]+)", name))]
 
 
+def in_shell_order(paths: Iterable[Path]) -> bool:
+    """Say whether the paths have 10 before 2, as a shell gives them for s*.mrc."""
+    names = [str(path) for path in paths]
+    return names == sorted(names) != sorted(names, key=natural_key)
+
+
 def refuse_overwriting(output: Path, inputs: Iterable[Path]) -> None:
     """Raise if `output` is one of the inputs, under any name."""
     for source in inputs:

@@ -18,7 +18,7 @@ from napari_mtcryo.core.progress import Progress, Step, silent
 from napari_mtcryo.io.files import refuse_overwriting, replacing
 from napari_mtcryo.io.plots import plot_svg
 from napari_mtcryo.io.record import FOLDER_RECORD, FORMAT_VERSION, check_folder, refuse_unlisted, write_json
-from napari_mtcryo.io.spreadsheet import as_text
+from napari_mtcryo.io.spreadsheet import as_cell
 
 REPORT = "report.html"
 
@@ -71,21 +71,22 @@ def write_report(
 
 
 def _csv(table: pd.DataFrame) -> str:
-    """Text is quoted and kept from being a formula, truth is 1 or 0, and what is undefined is empty."""
+    """Text is kept from being a formula, truth is 1 or 0, and what is undefined is empty."""
     cells, formats = np.empty(table.shape, object), []
     for k, (name, column) in enumerate(table.items()):
         form = "%.3f" if str(name).endswith(("_nm", "_nm2", "_deg")) else "%.8g"
         if column.dtype.kind in "biu":
             form = "%d"
         elif column.dtype.kind != "f":
-            texts = {value: '"' + as_text(str(value)).replace('"', '""') + '"' for value in column.unique()}
+            texts = {value: as_cell(str(value)) for value in column.unique()}
             column, form = column.map(texts), "%s"
         elif not np.isfinite(column).all():
             column, form = pd.Series([form % value if math.isfinite(value) else "" for value in column]), "%s"
         cells[:, k] = column.to_numpy()
         formats.append(form)
     # One `%` for all rows is quicker than pandas' own writer.
-    return ",".join(table.columns) + "\n" + (",".join(formats) + "\n") * len(table) % tuple(cells.ravel().tolist())
+    rows = (",".join(formats) + "\n") * len(table) % tuple(cells.ravel().tolist())
+    return ",".join(map(as_cell, table.columns)) + "\n" + rows
 
 
 def _cell(value: Any) -> str:

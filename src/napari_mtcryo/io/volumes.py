@@ -59,10 +59,14 @@ def read_volume(path: AnyPath, voxel_size_nm: ArrayLike | None = None) -> Volume
     return open_voxels(path).placed(path, voxel_size_nm)
 
 
+def _check_suffix(path: Path) -> None:
+    if path.suffix.lower() not in MRC_SUFFIXES or path.is_dir():
+        raise InputError(f"{path}: volumes are written as MRC. End the name with .mrc.")
+
+
 def check_volume_path(path: Path, inputs: Iterable[Path] = ()) -> None:
     """Raise unless a command may write MRC here: it replaces only what mtcryo wrote. Call it before long work."""
-    if path.suffix.lower() not in MRC_SUFFIXES or path.is_dir():
-        raise InputError(f"{path}: this volume is written as MRC, so it needs a file whose name ends with .mrc.")
+    _check_suffix(path)
     refuse_overwriting(path, inputs)
     if path.is_file() and not is_ours(path):
         raise InputError(f"{path} exists and is not a volume that mtcryo wrote. Choose another name.")
@@ -72,7 +76,6 @@ def check_volume_path(path: Path, inputs: Iterable[Path] = ()) -> None:
 def write_volume(path: AnyPath, volume: Volume) -> None:
     """Write a volume as MRC, with its voxel size and origin."""
     path = Path(path)
-    if path.suffix.lower() not in MRC_SUFFIXES:
-        raise InputError(f"{path}: volumes are written as MRC. End the name with .mrc.")
+    _check_suffix(path)
     with replacing(path) as temporary:
         write_mrc(temporary, volume)

@@ -1,10 +1,14 @@
 """Simulate a small stack, run it, and check the result against what was planted."""
 
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
-from napari_mtcryo import analysis, io, simulate
+from napari_mtcryo import analysis, io, simulate, stitching
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.progress import Progress, Step, part, silent
 from napari_mtcryo.workflows.project.run import Outcome, run
@@ -12,6 +16,25 @@ from napari_mtcryo.workflows.project.run import Outcome, run
 SECTIONS = 3
 
 
+def rehearse() -> None:
+    """Stitch and measure a few lines, which compiles the kernels for both."""
+    from napari_mtcryo.simulate.sections import Series, serial_sections
+
+    analysis.measure(stitching.stitch(serial_sections(Series(sections=2, tubes=60, width_nm=1500)).sections).lines)
+
+
+@contextmanager
+def _compiling_ahead() -> Iterator[None]:
+    """Rehearse in another process. A demo is a first run, and numba compiles one kernel at a time in each."""
+    code, quiet = f"import gc; gc.disable(); from {__name__} import rehearse; rehearse()", subprocess.DEVNULL
+    with subprocess.Popen([sys.executable, "-P", "-c", code], stdin=quiet, stdout=quiet, stderr=quiet) as helper:
+        try:
+            yield
+        finally:
+            helper.kill()
+
+
+@_compiling_ahead()
 def demo(folder: Path, progress: Progress = silent) -> tuple[Outcome, list[analysis.Comparison]]:
     """Return the run, whose folder also holds the tomograms, and how each section's lines compare with the truth."""
     tomograms = [folder / "simulated" / f"section_{k + 1}.mrc" for k in range(SECTIONS)]

@@ -118,10 +118,8 @@ def save_model(
         box, voxel_nm = spread.shape[0], float(spread.voxel_size_nm[0])
         for hand, one in (("", model), ("_other_hand", model.mirrored())):
             io.write_volume(to[f"model{hand}.mrc"], one.map(*grid))
-            accuracies, used = (
-                (one.uncertainty_deg, one.shift_uncertainty_angstrom),
-                [names[number] for number in one.used],
-            )
+            accuracies = one.uncertainty_deg, one.shift_uncertainty_angstrom
+            used = [names[number] for number in one.used]
             write_orientations(
                 to[f"orientations{hand}.star"], used, one.poses, accuracies, one.box, one.pixel_size_angstrom, remarks
             )

@@ -117,11 +117,10 @@ class Project:
     def read(self) -> Manifest:
         path = self.folder / MANIFEST
         try:
-            return Manifest.model_validate_json(path.read_bytes())
-        except ValidationError as error:
-            raise InputError(
-                f"{path} is not the file of a project that this version can read: {error.errors()[0]['msg']}."
-            ) from error
+            return Manifest.model_validate(json.loads(path.read_bytes()))
+        except (ValueError, RecursionError) as error:
+            cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
+            raise InputError(f"{path} is not the file of a project that this version can read: {cause}.") from error
 
     def write(self, manifest: Manifest) -> None:
         if not self.exists or self.read() != manifest:

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, PositiveFloat
 
-from napari_mtcryo.io.files import natural_key
+from napari_mtcryo.io.files import in_shell_order
 from napari_mtcryo.io.record import record_path
 from napari_mtcryo.workflows.project.folder import InterfaceFacts, Project, corrected_or
 from napari_mtcryo.workflows.project.sections import Task, is_corrected
@@ -55,9 +55,7 @@ def odd_sections(files: Mapping[str, Path]) -> list[str]:
 
 
 def out_of_order(tomograms: Sequence[Path]) -> list[str]:
-    """Notice the order that a shell gives to s*.mrc."""
-    names = [str(path) for path in tomograms]
-    if names == sorted(names) != sorted(names, key=natural_key):
+    if in_shell_order(tomograms):
         return [
             "The tomograms were given in alphabetical order, with 10 before 2. Give their folder to sort by number."
         ]

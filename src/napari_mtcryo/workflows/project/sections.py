@@ -5,6 +5,7 @@ section's file that equals none of those kept has been corrected.
 """
 
 import errno
+import re
 import shutil
 from collections import Counter
 from collections.abc import Sequence
@@ -17,7 +18,7 @@ from napari_mtcryo.core.progress import Progress, silent
 from napari_mtcryo.io.files import AnyPath, natural_key, replacing, sha256
 from napari_mtcryo.io.recognise import content_of
 from napari_mtcryo.io.record import record_path
-from napari_mtcryo.io.volumes import is_mrc
+from napari_mtcryo.io.volumes import is_mrc, stem_of
 from napari_mtcryo.tracing import TraceParameters
 from napari_mtcryo.workflows.project.folder import Project, corrected_or, digest, with_record
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from napari_mtcryo.tracing.tracer import Matcher
 
 ONLY_SPEED = {"device", "memory_gb", "threads"}
+_UNPORTABLE = re.compile(r'[\\<>:"|?*\x00-\x1f\ud800-\udfff]')  # a project may be copied to Windows
 
 
 @dataclass(frozen=True)
@@ -69,9 +71,9 @@ def tomograms_in(folder: AnyPath) -> list[Path]:
 
 def names_of(tomograms: Sequence[Path]) -> list[str]:
     """Return a name for each section: its file's stem, after its folders' names where that is not enough."""
-    stems = [path.absolute().with_name(path.absolute().name.removesuffix(".gz")).with_suffix("") for path in tomograms]
+    stems = [path.parent / stem_of(path) for path in map(Path.absolute, tomograms)]
     for depth in range(1, 5):
-        names = ["_".join(stem.parts[1:][-depth:]).removesuffix(".ome") for stem in stems]
+        names = [_UNPORTABLE.sub("_", "_".join(stem.parts[1:][-depth:])) for stem in stems]
         taken = Counter(name.lower().removesuffix("_edited") for name in names)
         if max(taken.values()) == 1:
             return names

@@ -50,10 +50,7 @@ def _thinned(volume: Volume, coarser: tuple[Any, ...], step: int) -> Volume:
 
 
 def _placed(volume: Volume, transform: Transform) -> Outline:
-    low, high = (
-        np.c_[np.full(4, z), volume.outline.polygon_nm]
-        for z in volume.to_nm([[0] * 3, np.array(volume.shape) - 1])[:, 0]
-    )
+    low, high = (np.c_[np.full(4, z), volume.outline.polygon_nm] for z in volume.bounds_nm[:, 0])
     heights = sorted(float(transform(face.mean(axis=0))[0]) for face in (low, high))
     return Outline(transform(low)[:, 1:], *heights)
 
