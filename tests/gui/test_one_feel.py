@@ -114,12 +114,34 @@ def assert_legible(dock, light):
             assert widget not in plots or (np.median(patch) > 127) == light
 
 
+def assert_has_tooltips_with_units(dock):
+    controls = [each for kind in CONTROLS for each in dock.findChildren(kind)]
+    assert not [each for each in controls if not each.toolTip() and not isinstance(each.parent(), CONTROLS)]
+    for form in dock.findChildren(qt.QFormLayout):
+        for field in controls:
+            if (label := form.labelForField(field)) and (unit := re.search(r"\((.+)\)$", label.text())):
+                assert unit[1] in field.toolTip()
+    assert not [each.toolTip() for each in controls if "_nm" in each.toolTip() or "-nm" in each.toolTip()]
+
+
+def assert_keys_are_listed_unique_and_not_naparis(dock):
+    listed = [action for actions in KEYS.values() for action in actions]
+    keys = [QKeySequence(key).toString() for action in set(dock.keyed_actions) for key in action.keys.split()]
+    menus = {key.toString() for action in dock.window().findChildren(QAction) for key in action.shortcuts()}
+    macos = {"Ctrl+H", "Ctrl+M", "Ctrl+Q", "Ctrl+W", "Ctrl+,", "Ctrl+Space", "Ctrl+Tab", "Ctrl+Shift+Q"}
+    assert all(action in listed for action in dock.keyed_actions)
+    assert all(keys) and len(set(keys)) == len(keys) and not set(keys) & (menus | keys_of(dock.viewer) | macos)
+    assert not any(modifier in key for key in keys for modifier in ("Alt", "Meta"))  # which differ between systems
+
+
 @every_dock
 def test_from_empty_to_a_result_on_a_laptop_in_both_themes(title, viewer, open_dock, canvas, qtbot, monkeypatch):
     # Volumes are slow to draw in software, so they are seen from afar.
     monkeypatch.setattr("napari_mtcryo.gui.initial_model.layers.fly_to", lambda v, at, span: fly_to(v, at, 20 * span))
     dock = open_dock(title)
     assert_fits(dock)
+    assert_has_tooltips_with_units(dock)
+    assert_keys_are_listed_unique_and_not_naparis(dock)
     assert dock.empty.isVisible() and dock.empty.label.text().startswith("Open")
     assert not any(each.isEnabled() for each in (dock.main_button, dock.save_button, *dock.next_buttons.values()))
     fill(dock)
@@ -154,29 +176,6 @@ def test_lines_stand_out_from_a_bare_canvas_in_either_theme(viewer, canvas, qtbo
     viewer.canvas.background_color_override = None
 
 
-@every_dock
-def test_every_control_has_a_tooltip_with_its_unit(title, open_dock):
-    dock = open_dock(title)
-    controls = [each for kind in CONTROLS for each in dock.findChildren(kind)]
-    assert not [each for each in controls if not each.toolTip() and not isinstance(each.parent(), CONTROLS)]
-    for form in dock.findChildren(qt.QFormLayout):
-        for field in controls:
-            if (label := form.labelForField(field)) and (unit := re.search(r"\((.+)\)$", label.text())):
-                assert unit[1] in field.toolTip()
-    assert not [each.toolTip() for each in controls if "_nm" in each.toolTip() or "-nm" in each.toolTip()]
-
-
-@every_dock
-def test_keys_are_listed_unique_and_not_naparis(title, viewer, open_dock):
-    dock, listed = open_dock(title), [action for actions in KEYS.values() for action in actions]
-    keys = [QKeySequence(key).toString() for action in set(dock.keyed_actions) for key in action.keys.split()]
-    menus = {key.toString() for action in dock.window().findChildren(QAction) for key in action.shortcuts()}
-    macos = {"Ctrl+H", "Ctrl+M", "Ctrl+Q", "Ctrl+W", "Ctrl+,", "Ctrl+Space", "Ctrl+Tab", "Ctrl+Shift+Q"}
-    assert all(action in listed for action in dock.keyed_actions)
-    assert all(keys) and len(set(keys)) == len(keys) and not set(keys) & (menus | keys_of(viewer) | macos)
-    assert not any(modifier in key for key in keys for modifier in ("Alt", "Meta"))  # which differ between systems
-
-
 def test_a_key_goes_to_the_dock_in_front_unless_the_selected_layer_knows_it(viewer, open_dock, canvas):
     document, edit = show_lines(viewer, LINES, "lines"), open_dock("Edit")
     document.edit(editing.delete(LINES, [0]), "Delete")
@@ -195,14 +194,18 @@ def test_a_key_goes_to_the_dock_in_front_unless_the_selected_layer_knows_it(view
     assert (mask.mode, edit.editor.tool) == ("pan_zoom", "mark")
 
 
-@pytest.mark.parametrize("harm", ["delete the layer", "close the dock"])
 @every_dock
-def test_a_job_survives(title, harm, viewer, open_dock, held):
+def test_deleting_the_layer_or_closing_the_dock_ends_a_job(title, viewer, open_dock, held):
     dock = open_dock(title)
     layer = fill(dock)
     dock.main_button.click()
     assert busy(dock)
-    viewer.layers.remove(layer) if harm == "delete the layer" else viewer.window.remove_dock_widget(dock)
+    viewer.layers.remove(layer)
+    assert not busy(dock)
+    viewer.layers.append(layer)
+    dock.main_button.click()
+    assert busy(dock)
+    viewer.window.remove_dock_widget(dock)
     assert not busy(dock)
     left = list(viewer.layers)
     held()
@@ -267,13 +270,13 @@ def test_each_result_is_the_next_docks_input(viewer, open_dock, qtbot):
         assert len(stitch.session.result.lines) == len(result.lines) + 1
 
 
-@every_dock
-def test_work_that_a_crash_left_is_offered(title, viewer, open_dock):
+def test_work_that_a_crash_left_is_offered_in_any_dock(viewer, open_dock):
     autosave = Autosave(autosave_folder())
     autosave.write(LINES, "cell 3", None)
     autosave.leave()
-    dock = open_dock(title)
+    first, dock = open_dock("Trace"), open_dock("Measure")
     assert dock.recovery.isVisible() and "cell 3" in dock.recovery.label.text()
     assert_fits(dock)
     dock.recovery.recover_button.click()
     assert document_of(viewer.layers["cell 3 (recovered)"]).unsaved and not dock.recovery.isVisible()
+    assert not open_dock(first.title).recovery.isVisible()

@@ -1,10 +1,10 @@
 """Colours for values that lines have."""
 
+from colorsys import hsv_to_rgb
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.colors import hsv_to_rgb
+from napari.utils.colormaps import ensure_colormap
 from numpy.typing import ArrayLike, NDArray
 
 GREY = (0.6, 0.6, 0.6, 1.0)
@@ -12,7 +12,7 @@ SELECTED = (1.0, 1.0, 0.0, 1.0)
 
 # Bright hues in an order that keeps neighbours apart. Yellow is left to the selection.
 _HUES = (0.25 + 0.83 * ((0.3 + 0.381966 * np.arange(89)) % 1)) % 1
-_PALETTE = np.c_[hsv_to_rgb(np.c_[_HUES, np.full(89, 0.75), np.ones(89)]), np.ones(89)].astype(np.float32)
+_PALETTE = np.array([(*hsv_to_rgb(hue, 0.75, 1), 1) for hue in _HUES], np.float32)
 
 
 def colours_for(values: ArrayLike, limits: tuple[float, float] | None = None) -> NDArray[np.float32]:
@@ -29,7 +29,7 @@ def colours_for(values: ArrayLike, limits: tuple[float, float] | None = None) ->
         known = np.isfinite(array)
         low, high = limits or (np.percentile(array[known], [1, 99]) if known.any() else (0, 1))
         shares = np.clip((array - low) / ((high - low) or 1), 0, 1)
-        colours = colormaps["turbo"](0.1 + 0.85 * shares).astype(np.float32)
+        colours = ensure_colormap("turbo").map(0.1 + 0.85 * np.nan_to_num(shares)).astype(np.float32)
     else:
         text = array.astype(str)
         known = text != ""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.colors import to_rgba_array
+from napari.utils.color import ColorValue
 from numpy.typing import NDArray
 from qtpy.QtCore import QTimer
 
@@ -100,7 +100,9 @@ class Overlay:
             if mark.end and (stub := self.stubs.path(mark.end)) is not None:
                 drawn.append(stub)
         segments = [np.concatenate([_segments(path) for path in drawn]) for drawn in paths][::-1]
-        colours = np.repeat(to_rgba_array([mark.colour for mark in marks][::-1]), list(map(len, segments)), axis=0)
+        colours = np.repeat(
+            np.reshape([ColorValue(mark.colour) for mark in marks[::-1]], (-1, 4)), list(map(len, segments)), axis=0
+        )
         self._vectors("candidates", np.concatenate([np.zeros((0, 2, 3)), *segments]), colours)
         if self._viewer.layers.selection.active is not self.layers["candidates"]:
             self._viewer.layers.selection.active = self.layers["candidates"]
