@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from cyclopts import App
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree
 
 from napari_mtcryo.core.geometry import resample, tangents
 from napari_mtcryo.core.progress import silent
@@ -119,14 +119,14 @@ def example(seed: int) -> dict[str, np.ndarray]:
     field = field_of(scene, tube, budget, silent)
     batches = proposals(field, field.seed_threshold, np.zeros_like(field.score.data))
     strands = Strands.of([path for batch, _ in batches for path in batch.paths])
-    first = pieces.apart(field, pieces.stretches(field, pieces.judged(field, strands), level=-1.5))
-    chains, alone = linked(first.strands, tube.ring_nm)
-    again = Strands.of(chains.paths + first.strands.take(alone).paths).extended(pieces.REACH_IN_RINGS * tube.ring_nm)
+    kept = pieces.apart(field, pieces.stretches(field, pieces.judged(field, strands), level=-1.5))
+    chains, alone = linked(kept.strands, tube.ring_nm)
+    again = Strands.of(chains.paths + kept.strands.take(alone).paths).extended(pieces.REACH_IN_RINGS * tube.ring_nm)
     strands = centring.within_bounds(field, centring.centred(field, Strands.of(strands.paths + again.paths)))
 
     axes = centring.frames(field, strands)
     paths = [resample(path, 0.5) for path in truth.paths if not inverted] or [np.array([[-1e4] * 3, [-2e4] * 3])]
-    distance, nearest = cKDTree(np.vstack(paths)).query(strands.points)
+    distance, nearest = KDTree(np.vstack(paths)).query(strands.points)
     along, to_axis = np.vstack([tangents(path) for path in paths])[nearest], np.vstack(paths)[nearest] - strands.points
     aligned = abs((along * axes[:, 0]).sum(axis=1)) > 0.92
     beyond = abs((to_axis * along).sum(axis=1)) > 2

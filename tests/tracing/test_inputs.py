@@ -154,10 +154,9 @@ def test_flaws_give_no_lines_and_cost_none(trace, data, flaw):
 @pytest.mark.parametrize("content", ["noise", "constant", "membranes"])
 def test_a_tomogram_without_tubes_gives_the_header_alone(trace, tmp_path, content):
     image = np.random.default_rng(2).normal(size=(48, 128, 128)).astype(np.float32) * (content == "noise")
-    if content == "membranes":
-        image = simulate.tomogram(simulate.Specimen(seed=5004, shape=image.shape, tubes=0, vesicles=6, sheets=1))[
-            0
-        ].data
+    if content == "membranes":  # two double ones cross, and the corner between them is as wide as a tube
+        specimen = simulate.Specimen(seed=5004, shape=image.shape, tubes=0, vesicles=4, sheets=3)
+        image = simulate.tomogram(specimen)[0].data
     assert not len(trace(image))
     assert (tmp_path / "out.csv").read_text().startswith("line,x_nm,y_nm,z_nm")
 

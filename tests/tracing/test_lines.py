@@ -5,8 +5,10 @@ from scipy.spatial import cKDTree
 
 from napari_mtcryo import analysis, simulate, tracing
 from napari_mtcryo.core.errors import Cancelled, InputError
+from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.tracing import TraceParameters
+from napari_mtcryo.workflows.review import review
 from tracing import planted
 
 KNOWN = TraceParameters(contrast="dark", diameter_nm=20.5)
@@ -126,6 +128,23 @@ def test_a_mask_limits_the_lines_and_cuts_their_ends():
     assert 170 < path[:, 2].max() < 181 and cut.tolist() == (path[[0, -1], 2] > 100).tolist()
     with pytest.raises(InputError, match="nowhere to look"):
         tracing.trace(volume, KNOWN, Volume(mask & False, 2.4))
+
+
+def test_the_review_offers_nothing_outside_the_mask():
+    beside = INNER + np.array([0, 45, -30])
+    volume, mask = Volume(planted.draw([INNER, beside]), 2.4), np.zeros((40, 96, 128), bool)
+    mask[..., :60] = True
+    result = tracing.trace(volume, KNOWN, Volume(mask, 2.4))
+    lines = Lines.from_paths([INNER[0] + np.outer([0, 0.15, 0.3], INNER[1] - INNER[0])])
+    offered = [doubt.proposal_nm for doubt in review(lines, result).pending(lines) if doubt.kind in ("end", "missed")]
+    assert 130 < np.vstack(offered)[:, 2].max() < 150 and min(planted.distances(p, beside).mean() for p in offered) < 3
+
+
+def test_a_lone_tube_that_lies_on_a_membrane_is_kept():
+    tube = np.array([(47.0, 110, 30), (47, 110, 280)])
+    sheet = np.exp(-0.5 * ((np.arange(96)[:, None] * 2.4 - 121) / 2.2) ** 2)
+    (path,) = tracing.trace(Volume(planted.draw([tube]) - sheet, 2.4)).lines.paths
+    assert planted.end_errors(path, tube).max() < 10
 
 
 def test_progress_rises_and_can_cancel(section):

@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree
 
 from napari_mtcryo.core.geometry import unit
 from napari_mtcryo.simulate.specimen import Specimen
@@ -58,4 +58,4 @@ def _beside(rng: np.random.Generator, leader: Points, diameter_nm: float) -> Poi
 def _clear_of(path: Points, others: list[Points], distance_nm: float) -> bool:
     if not others:
         return True
-    return bool(np.isinf(cKDTree(path).query(np.vstack(others), distance_upper_bound=distance_nm)[0]).all())
+    return bool(np.isinf(KDTree(path).query(np.vstack(others), distance_upper_bound=distance_nm)[0]).all())

@@ -1,5 +1,6 @@
-"""Trace microtubules in a tomogram. The names in `__init__.pyi` load when they are first used."""
+"""Trace microtubules in a tomogram."""
 
 import lazy_loader
 
+# The names in `__init__.pyi` load when they are first used.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

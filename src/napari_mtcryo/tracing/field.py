@@ -81,8 +81,7 @@ def scene_of(volume: Volume, parameters: TraceParameters, budget: Budget, progre
     check(volume, parameters.expected_ring_nm)
     image = level(volume, parameters.expected_ring_nm, budget, progress)
     measured = spectrum(image)
-    bounds = volume.to_nm([(0, 0, 0), np.array(volume.shape) - 1])
-    return Scene(image, measured, estimate_wedge(measured, image.voxel_size_nm, parameters), bounds)
+    return Scene(image, measured, estimate_wedge(measured, image.voxel_size_nm, parameters), volume.bounds_nm)
 
 
 def field_of(scene: Scene, tube: Tube, budget: Budget, progress: Progress) -> Field:

@@ -1,11 +1,13 @@
 """Bin a tomogram to the working voxel size, and give it the same contrast everywhere."""
 
 import mmap
+from math import prod
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_mtcryo.core import limits
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.progress import Progress
 from napari_mtcryo.core.volume import Volume
@@ -15,7 +17,6 @@ from napari_mtcryo.tracing.tiles import BLOCK, Box, Budget, Tile, pooled, tiles
 
 LEVELS = 24
 """Grey levels to a standard deviation in the levelled image."""
-MOST_VOXELS = 10**12
 FINEST_NM = 0.03
 _CELL = (4, 4, 4)
 
@@ -37,8 +38,7 @@ def check(volume: Volume, ring_nm: float) -> None:
                 f"tube is wide. Tracing needs a 3D tomogram with at least {np.ceil(diameter / size):.0f} slices of "
                 f"{size:g} nm. If the voxel size is wrong, give it with --voxel-size-nm."
             )
-    if np.prod(volume.shape, dtype=float) > MOST_VOXELS:
-        raise InputError(f"the volume has more than {MOST_VOXELS:.0e} voxels. Bin it, or trace it in parts.")
+    limits.VOXELS.check(prod(volume.shape))
 
 
 def binning(volume: Volume, ring_nm: float) -> NDArray[np.int64]:

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_mtcryo.core.compiled import kernel
+from napari_mtcryo.tracing.sampling import Bytes
+from napari_mtcryo.tracing.strands import Ints
 from napari_mtcryo.tracing.template import PLANE_STEP, TAPS, Fan
 
-Bytes = NDArray[np.int8]
-Ints = NDArray[np.int64]
 _RUN = 4096
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 from scipy.cluster.hierarchy import DisjointSet
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree
 
 from napari_mtcryo.core.geometry import unit
 from napari_mtcryo.tracing.strands import Floats, Ints, Strands
@@ -16,7 +16,7 @@ _WORST = 9.0  # squared standard deviations
 def _candidates(strands: Strands, ring_nm: float) -> Ints:
     """Return the pairs of ends that may belong together, likeliest first. End `2 k + 1` is the last of strand `k`."""
     tips, outward = strands.points[strands.ends].reshape(-1, 3), strands.outward(9).reshape(-1, 3)
-    pairs = cKDTree(tips).query_pairs(LONGEST_GAP_NM, output_type="ndarray")
+    pairs = KDTree(tips).query_pairs(LONGEST_GAP_NM, output_type="ndarray")
     a, b = pairs.T
     facing = -np.einsum("ij,ij->i", outward[a], outward[b])
     keep = (facing > 0.45) & (a // 2 != b // 2)

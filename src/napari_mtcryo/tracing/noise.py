@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_mtcryo.core.compiled import kernel
+from napari_mtcryo.tracing.strands import Ints
 from napari_mtcryo.tracing.template import AXIS_ORDERS, DIRECTIONS, TAPS, Fan
 
-Ints = NDArray[np.int64]
 _LEAST = 1.12  # keeps the sweep's gain times a sum within 16 bits
 
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree
+from scipy.special import expit
 
 from napari_mtcryo.tracing.centring import centred, node_step, smoothed, within_bounds
 from napari_mtcryo.tracing.field import Field
@@ -18,7 +19,6 @@ BRIDGE = 60.0
 """The summed log-odds against a gap, over its nodes, that two good stretches can bridge."""
 REACH_IN_RINGS = 6.0
 _MOST_ROUNDS = 5
-_USUAL_SHARE = 0.1  # of the proposed length that is tube: the least for which the judge needs no correction
 _SURE = 3.0  # neighbouring nodes share their evidence, so no node counts for more than this
 
 
@@ -35,7 +35,7 @@ class Pieces(NamedTuple):
 
     @property
     def confidence(self) -> Floats:
-        return self.strands.means(1 / (1 + np.exp(-self.odds.clip(-30, 30))))
+        return self.strands.means(expit(self.odds))
 
     def take(self, keep: NDArray[np.bool_]) -> "Pieces":
         return Pieces(self.strands.take(keep), self.odds[keep[self.strands.owner]])
@@ -60,7 +60,7 @@ def judged(field: Field, rough: Strands) -> Pieces:
     if not len(strands):
         return Pieces.joined([])
     odds, axis = judge(field, strands)
-    on_axis = smoothed(strands, axis, 0.1 + 1 / (1 + np.exp(-odds.clip(-30, 30))))
+    on_axis = smoothed(strands, axis, 0.1 + expit(odds))
     return Pieces(Strands(np.clip(on_axis.points, *field.scene.bounds_nm), strands.offsets), odds)
 
 
@@ -100,7 +100,7 @@ def grown(field: Field, strands: Strands) -> Pieces:
     """
     finished, reach = [], REACH_IN_RINGS * field.tube.ring_nm
     for _ in range(_MOST_ROUNDS):
-        tips = cKDTree(strands.points[strands.ends].reshape(-1, 3))
+        tips = KDTree(strands.points[strands.ends].reshape(-1, 3))
         pieces = stretches(field, judged(field, strands.extended(reach)))
         strands = pieces.strands
         gained = (tips.query(strands.points[strands.ends])[0] > reach / 2).any(axis=1)
@@ -118,7 +118,7 @@ def apart(field: Field, pieces: Pieces) -> Pieces:
         return pieces
     evidence = np.bincount(strands.owner, np.logaddexp(0, np.minimum(odds, 2 * _SURE)))
     rank = np.argsort(np.argsort(evidence, kind="stable"))[strands.owner]
-    a, b = cKDTree(strands.points).query_pairs(1.15 * field.tube.ring_nm, output_type="ndarray").T
+    a, b = KDTree(strands.points).query_pairs(1.15 * field.tube.ring_nm, output_type="ndarray").T
     clash = (rank[a] != rank[b]) | (b - a > 12)  # a line that comes round to itself loses its later part
     a, b = a[clash], b[clash]
     margin = np.ones(len(odds))
@@ -127,9 +127,3 @@ def apart(field: Field, pieces: Pieces) -> Pieces:
     doubtful = (pieces.confidence < 0.9)[strands.owner[loser]]
     margin[loser[doubtful | (distance < 0.85 * field.tube.ring_nm)]] = -1
     return pieces.between(strands.runs(margin), field)
-
-
-def discounted(pieces: Pieces, proposed_nm: float) -> Pieces:
-    """Lower the odds where hardly any proposal was a tube. The judge was trained where many are."""
-    share = pieces.confidence @ pieces.strands.lengths / max(proposed_nm, 1.0)
-    return Pieces(pieces.strands, pieces.odds + np.log(np.clip(share / _USUAL_SHARE, 0.05, 1)))

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_mtcryo.core.compiled import kernel
+from napari_mtcryo.tracing.strands import Floats
 
 Bytes = NDArray[np.int8]
-Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Pattern = tuple[Singles, NDArray[np.int64], Singles]
 """(3, m) offsets, and the working space for sampling them."""

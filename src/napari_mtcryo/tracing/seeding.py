@@ -77,7 +77,7 @@ def _onward(volume: Volume, field: Field, path: Floats, parameters: TraceParamet
         length, (low, high) = arc_length(path)[-1], field.scene.bounds_nm
         before, anchor = at_arc(path, [length - 5 * ring, length - 1.5 * ring])
         heading = unit(anchor - before)
-        ahead = np.clip(path[-1] + 3 * ring * heading, volume.origin_nm, volume.to_nm(np.array(volume.shape) - 1))
+        ahead = np.clip(path[-1] + 3 * ring * heading, *volume.bounds_nm)
         if ((ahead >= low - 1e-6) & (ahead <= high + 1e-6)).all():
             return path
         field = _field_like(field, volume, np.array([anchor, anchor + _LEG_IN_RINGS * ring * heading]), parameters)

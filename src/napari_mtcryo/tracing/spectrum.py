@@ -9,9 +9,8 @@ from scipy import fft
 
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.tracing.parameters import TraceParameters
+from napari_mtcryo.tracing.strands import Floats
 from napari_mtcryo.tracing.tiles import Box, tiles
-
-Floats = NDArray[np.float64]
 
 
 def spread_out(image: Volume, size: tuple[int, int, int]) -> list[Box]:

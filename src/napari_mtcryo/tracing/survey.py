@@ -91,7 +91,7 @@ def _part_of(scene: Scene, box: Box) -> Scene:
     sample = Volume(
         np.ascontiguousarray(image.data[box]), image.voxel_size_nm, image.to_nm([part.start for part in box])
     )
-    return replace(scene, image=sample, bounds_nm=sample.to_nm([(0, 0, 0), np.array(sample.shape) - 1]))
+    return replace(scene, image=sample, bounds_nm=sample.bounds_nm)
 
 
 def survey(scene: Scene, parameters: TraceParameters, budget: Budget, progress: Progress) -> list[Tube]:

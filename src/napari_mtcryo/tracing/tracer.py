@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.headings import counted
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.progress import Progress, Step, part, silent
@@ -17,26 +16,28 @@ from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.tracing import device
 from napari_mtcryo.tracing.field import Field, field_of, scene_of
 from napari_mtcryo.tracing.linking import linked
+from napari_mtcryo.tracing.masking import around_mask, in_mask
 from napari_mtcryo.tracing.parameters import TraceParameters
-from napari_mtcryo.tracing.pieces import Pieces, apart, discounted, grown, judged, stretches
+from napari_mtcryo.tracing.pieces import Pieces, apart, grown, judged, stretches
 from napari_mtcryo.tracing.proposing import proposals
-from napari_mtcryo.tracing.strands import Floats, Strands
+from napari_mtcryo.tracing.scarcity import discounted
+from napari_mtcryo.tracing.strands import Strands
 from napari_mtcryo.tracing.survey import sighting, survey
 from napari_mtcryo.tracing.tiles import Budget
 
 Matcher = Callable[[Volume, TraceParameters, Progress], Field]
 DEFAULTS = TraceParameters()
 POINT_SPACING_NM = 10.0
-_MASK_MARGIN_NM = 80.0
 
 
 @dataclass(frozen=True, eq=False)
 class Tracing:
-    """Every line that might be a tube, the most confident first, and the field that they were traced in."""
+    """`candidates` are all lines that might be tubes, the most confident first, in `field` and within `mask`."""
 
     candidates: Lines
     field: Field
     parameters: TraceParameters
+    mask: Volume | None = None
 
     def select(self, sensitivity: float) -> Lines:
         """Return the lines whose confidence is at least one minus `sensitivity`. Their ids do not depend on it."""
@@ -47,10 +48,12 @@ class Tracing:
 
     @property
     def lines(self) -> Lines:
+        """The candidates that the parameters' sensitivity keeps."""
         return self.select(self.parameters.sensitivity)
 
     @property
     def near_misses(self) -> Lines:
+        """The other candidates."""
         return self.candidates.take(~self._kept(self.parameters.sensitivity))
 
     @property
@@ -97,15 +100,6 @@ def match(
     return max(fields, key=lambda field: sighting(field, 3000).length_nm // 30) if len(fields) > 1 else fields[0]
 
 
-def _within(mask: Volume | None, points_nm: Floats) -> NDArray[np.bool_]:
-    if mask is None:
-        return np.ones(len(points_nm), bool)
-    index = np.rint(mask.to_index(points_nm)).astype(int)
-    inside = np.asarray(((index >= 0) & (index < mask.shape)).all(axis=1))
-    inside[inside] = mask.data[*index[inside].T] > 0
-    return inside
-
-
 def _cut(field: Field, strands: Strands, mask: Volume | None) -> NDArray[np.bool_]:
     """Return (n, 2) whether the data, or the mask, stops before a tube's end could be seen."""
     ring, image, (low, high) = field.tube.ring_nm, field.scene.image, field.scene.bounds_nm
@@ -114,7 +108,7 @@ def _cut(field: Field, strands: Strands, mask: Volume | None) -> NDArray[np.bool
     leaves = (np.minimum(beyond - low, high - beyond) < 0.3 * ring).any(axis=1)
     corners = np.rint(image.to_index(beyond)).astype(int)[:, None] + np.array(list(np.ndindex(2, 2, 2)))
     blank = ~image.data[*np.clip(corners, 0, np.array(image.shape) - 1).T].any(axis=0)
-    return (leaves | blank | ~_within(mask, tips + ring / 2 * outward)).reshape(-1, 2)
+    return (leaves | blank | ~in_mask(mask, tips + ring / 2 * outward)).reshape(-1, 2)
 
 
 def _as_lines(field: Field, pieces: Pieces, shortest_nm: float, mask: Volume | None) -> Lines:
@@ -151,11 +145,11 @@ def trace_field(
     pieces = apart(field, Pieces.joined(found))
     chains, alone = linked(pieces.strands, ring)  # lines that have grown may meet now
     found = list(budget.stream(partial(grown, field), chains.batches(2000)))
-    pieces = discounted(apart(field, Pieces.joined([pieces.take(alone), *found])), proposed_nm)
+    pieces = discounted(field, apart(field, Pieces.joined([pieces.take(alone), *found])), proposed_nm)
     progress(Step("Judging lines", 1.0))
     if mask is not None:
-        pieces = pieces.between(pieces.strands.runs(np.where(_within(mask, pieces.strands.points), 1e-6, -1)), field)
-    return Tracing(_as_lines(field, pieces, parameters.shortest_nm, mask), field, parameters)
+        pieces = pieces.between(pieces.strands.runs(np.where(in_mask(mask, pieces.strands.points), 1e-6, -1)), field)
+    return Tracing(_as_lines(field, pieces, parameters.shortest_nm, mask), field, parameters, mask)
 
 
 def trace(
@@ -171,14 +165,7 @@ def trace(
     """
     if mask is not None:
         mask = Volume(np.asarray(mask.data), mask.voxel_size_nm, mask.origin_nm)
-        tops = np.fmax.reduce(mask.data, axis=(1, 2)), np.fmax.reduce(mask.data, axis=0)
-        used = [np.flatnonzero(each) for each in (tops[0] > 0, (tops[1] > 0).any(axis=1), (tops[1] > 0).any(axis=0))]
-        if not len(used[0]):
-            raise InputError("the mask has no voxel above zero, so there is nowhere to look.")
-        low, high = mask.to_nm([index[0] - 1 for index in used]), mask.to_nm([index[-1] + 1 for index in used])
-        if (low > volume.to_nm(volume.shape)).any() or (high < volume.origin_nm).any():
-            raise InputError("the mask lies outside the tomogram. Check its origin and voxel size.")
-        volume = volume.crop(low - _MASK_MARGIN_NM, high + _MASK_MARGIN_NM)
+        volume = around_mask(volume, mask)
     return trace_field(
         (matcher or match)(volume, parameters, part(progress, 0, 0.8)), parameters, mask, part(progress, 0.8, 1)
     )
