@@ -124,14 +124,21 @@ def test_labels_are_not_cut_short_and_marks_come_and_go(lines):
         (editing.move_point, (7, 3, [0, 0, 0]), "no point 3"),
         (editing.move_point, (7, 0, [0, np.nan, 0]), "finite"),
         (editing.split, (7, [50, 100, -5]), "an end"),
-        (editing.connect, ([7, 7],), "from 2"),
+        (editing.connect, ([7, 7],), "two lines or more"),
         (editing.set_end_shape, (7, 0, "flared"), "open, closed, unclear"),
         (editing.set_polarity, (7, 2, "plus"), "0 or 1"),
+        (editing.lengthen, (7, [50, 100, 250], 2), "An end is 0 or 1"),
+        (editing.shorten, (7, [50, 100, 150], 2), "An end is 0 or 1"),
+        (editing.trim, ([7], 10, [2]), "An end is 0 or 1"),
     ],
 )
 def test_impossible_edits_say_why(lines, edit, arguments, message):
     with pytest.raises(InputError, match=message):
         edit(lines, *arguments)
+
+
+def test_a_line_that_is_named_twice_is_split_once(lines):
+    assert xs(editing.split_at_plane(lines, [9, 9], [0, 0, 150], [0, 0, 1]))[2:] == [[100, 150], [150, 200]]
 
 
 def contents(lines):

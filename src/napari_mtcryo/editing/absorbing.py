@@ -56,7 +56,7 @@ def absorb(lines: Lines, path_nm: ArrayLike) -> Absorbed:
         longer = add(lines, np.vstack([stretch[:-1:2], stretch[-1]]))
         for tip in stretch[[0, -1]]:
             line = Line.of(longer, line_id)
-            end = int(np.linalg.norm(line.tip(1) - tip) < np.linalg.norm(line.tip(0) - tip))
+            end = line.nearer_end(tip)
             if partner := _continued(longer, [other for other in near if other != line_id], line, end):
                 longer = connect_ends(longer, *partner, line_id, end)
                 near = [other for other in near if other != line_id]

@@ -45,6 +45,7 @@ def add_mark(lines: Lines, label: str, position_nm: ArrayLike) -> Lines:
 
 
 def delete_mark(lines: Lines, index: int) -> Lines:
+    """Remove the labelled point at this index of `lines.marks`."""
     if not 0 <= index < len(lines.marks):
         raise InputError(f"There are {len(lines.marks)} labelled points, so there is none at {index}.")
     return replace(lines, marks=lines.marks[:index] + lines.marks[index + 1 :])

@@ -14,7 +14,7 @@ from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.geometry import arc_at, arc_length, at_arc
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.editing.edges import sections_at, with_cut
-from napari_mtcryo.editing.line import Line, blank, checked_path, put
+from napari_mtcryo.editing.line import Line, blank, checked_end, checked_path, put
 
 SHORTEST_NM = 0.5
 """No split leaves a piece shorter than this."""
@@ -30,10 +30,12 @@ def add(lines: Lines, path_nm: ArrayLike) -> Lines:
 
 
 def delete(lines: Lines, ids: Iterable[int]) -> Lines:
+    """Delete these lines. Their ids are not used again."""
     return put(lines, removed=ids)
 
 
 def move_point(lines: Lines, line_id: int, point: int, position_nm: ArrayLike) -> Lines:
+    """Move the point with this index, counted from 0 along the line."""
     line = Line.of(lines, line_id)
     path = line.path.copy()
     path[_checked_point(line, point)] = position_nm
@@ -73,8 +75,8 @@ def lengthen(lines: Lines, line_id: int, points_nm: ArrayLike, end: int | None =
     """Add points, given in order away from the line, to this end, or else to the one nearer to the first of them."""
     line, points = Line.of(lines, line_id), checked_path(points_nm)
     if end is None:
-        end = int(np.linalg.norm(points[0] - line.tip(1)) <= np.linalg.norm(points[0] - line.tip(0)))
-    turned = line if end else line.reversed()
+        end = line.nearer_end(points[0]) if line.length_nm else 1
+    turned = line if checked_end(end) else line.reversed()
     count = len(line.path)
     longer = turned.through(np.vstack([turned.path, points]), np.arange(count + len(points)).clip(max=count - 1))
     return _put_changed(lines, line, longer if end else longer.reversed())
@@ -84,7 +86,7 @@ def shorten(lines: Lines, line_id: int, position_nm: ArrayLike, end: int | None 
     """Move this end, or else the nearer one, back to the line's point nearest to a position."""
     line = Line.of(lines, line_id)
     along, length = arc_at(line.path, position_nm), line.length_nm
-    start, stop = (0.0, along) if (along > length / 2 if end is None else end) else (along, length)
+    start, stop = (0.0, along) if (along > length / 2 if end is None else checked_end(end)) else (along, length)
     if stop - start < SHORTEST_NM:
         raise InputError(f"Nothing would be left of line {line_id}. Delete it instead.")
     return _put_changed(lines, line, line.between(start, stop))
@@ -94,9 +96,9 @@ def trim(lines: Lines, ids: Iterable[int], length_nm: float, ends: Iterable[int]
     """Take this length off these ends of each line. Lines that are too short for it stay as they are."""
     if not length_nm > 0:
         raise InputError("The length to take off must be positive.")
-    which = tuple(ends)
+    which = tuple(map(checked_end, ends))
     changed = []
-    for line in (Line.of(lines, line_id) for line_id in ids):
+    for line in (Line.of(lines, line_id) for line_id in dict.fromkeys(ids)):
         start, stop = length_nm * (0 in which), line.length_nm - length_nm * (1 in which)
         if stop - start >= SHORTEST_NM:
             changed.append(with_cut(lines, line.between(start, stop), which))
@@ -126,7 +128,7 @@ def cut_out(lines: Lines, line_id: int, first_nm: ArrayLike, second_nm: ArrayLik
 def split_at_plane(lines: Lines, ids: Iterable[int], point_nm: ArrayLike, normal: ArrayLike) -> Lines:
     """Cut each of these lines wherever it passes through a plane."""
     pieces = []
-    for line in (Line.of(lines, line_id) for line_id in ids):
+    for line in (Line.of(lines, line_id) for line_id in dict.fromkeys(ids)):
         heights, arc = (line.path - np.asarray(point_nm)) @ np.asarray(normal), arc_length(line.path)
         at = np.flatnonzero((heights[:-1] < 0) != (heights[1:] < 0))
         pieces += _pieces(lines, line, arc[at] + np.diff(arc)[at] * heights[at] / (heights[at] - heights[at + 1]))

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from napari_mtcryo.core import limits
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.geometry import arc_at, arc_length, at_arc
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.editing.annotations import OPPOSITE
-from napari_mtcryo.editing.line import Line, put
+from napari_mtcryo.editing.line import Line, checked_end, put
 
-MOST_CONNECTED = 200
 _TURN_COST_NM = 40.0
 """Two ends that meet at a right angle count as this much further apart."""
 _OVERLAP_NM = 25.0
@@ -19,10 +19,11 @@ _OVERLAP_NM = 25.0
 
 def connect(lines: Lines, ids: Iterable[int]) -> Lines:
     """Make one line of several, each time joining the two ends that fit best. It has the first one's id."""
-    parts = [Line.of(lines, line_id) for line_id in dict.fromkeys(ids)]
-    if not 2 <= len(parts) <= MOST_CONNECTED:
-        raise InputError(f"Connecting needs from 2 to {MOST_CONNECTED} lines, and {len(parts)} were given.")
-    others = [line.id for line in parts[1:] if line.id is not None]
+    wanted = list(dict.fromkeys(ids))
+    limits.CONNECTED_LINES.check(len(wanted))
+    if len(wanted) < 2:
+        raise InputError("Connecting needs two lines or more.")
+    parts = [Line.of(lines, line_id) for line_id in wanted]
     tips, headings = (np.array([[at(line, 0), at(line, 1)] for line in parts]) for at in (Line.tip, Line.heading))
     while len(parts) > 1:
         costs = np.linalg.norm(tips[:, :, None, None] - tips, axis=-1)
@@ -32,7 +33,7 @@ def connect(lines: Lines, ids: Iterable[int]) -> Lines:
         line = parts[first] = _joined(parts[first], first_end, parts.pop(second), second_end)
         tips[first], headings[first] = line.path[[0, -1]], [line.heading(0), line.heading(1)]
         tips, headings = np.delete(tips, second, axis=0), np.delete(headings, second, axis=0)
-    return put(lines, parts, others)
+    return put(lines, parts, wanted[1:])
 
 
 def connect_ends(lines: Lines, first: int, first_end: int, second: int, second_end: int) -> Lines:
@@ -43,7 +44,8 @@ def connect_ends(lines: Lines, first: int, first_end: int, second: int, second_e
 
 
 def _joined(first: Line, first_end: int, second: Line, second_end: int) -> Line:
-    head, tail = first if first_end else first.reversed(), second.reversed() if second_end else second
+    head = first if checked_end(first_end) else first.reversed()
+    tail = second.reversed() if checked_end(second_end) else second
     # Where the two run side by side, the overlap is left out, so that the line does not double back.
     along = arc_at(tail.path, head.tip(1))
     beside = np.linalg.norm(at_arc(tail.path, along) - head.tip(1)) < _OVERLAP_NM

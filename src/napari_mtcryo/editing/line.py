@@ -46,6 +46,9 @@ class Line:
         """Return the first point for end 0, and the last for end 1."""
         return self.path[-checked_end(end)]
 
+    def nearer_end(self, position_nm: ArrayLike) -> int:
+        return int(np.linalg.norm(self.path[[0, -1]] - np.asarray(position_nm), axis=1).argmin())
+
     def heading(self, end: int) -> NDArray[np.float64]:
         """Return the direction in which the line leaves through this end."""
         return unit(self.tip(end) - at_arc(self.path[::-1] if end else self.path, HEADING_NM))

@@ -37,6 +37,8 @@ _SAME_PLACE_NM = 3.0
 
 @dataclass(frozen=True, eq=False)
 class Doubt:
+    """One question of the review. `QUESTIONS` words each kind."""
+
     kind: Kind
     error_nm: float
     """The length of line that is expected to be wrong here. The queue is ordered by it."""
@@ -89,7 +91,7 @@ def answer(lines: Lines, doubt: Doubt, accept: bool) -> Lines:
     elif doubt.kind == "stretch" and doubt.proposal_nm is not None:
         lines = lines if accept else edits.cut_out(lines, doubt.ids[0], *doubt.proposal_nm[[0, -1]])
     elif doubt.kind == "gap" and accept:
-        first, second = (_nearer_end(Line.of(lines, each), at) for each, at in zip(doubt.ids, doubt.anchors_nm))
+        first, second = (Line.of(lines, each).nearer_end(at) for each, at in zip(doubt.ids, doubt.anchors_nm))
         lines = connect_ends(lines, doubt.ids[0], first, doubt.ids[1], second)
     elif doubt.kind == "kink" and not accept:
         lines = edits.split(lines, doubt.ids[0], doubt.position_nm)
@@ -108,10 +110,6 @@ def _places(entries: list[tuple]) -> NDArray[np.float64]:
     """Return positions with a fourth coordinate that keeps the kinds apart."""
     apart = {kind: 100.0 * rank for rank, kind in enumerate(QUESTIONS)}
     return np.array([(apart.get(kind, -100.0), *position) for kind, *position in entries]).reshape(-1, 4)
-
-
-def _nearer_end(line: Line, position_nm: NDArray[np.float64]) -> int:
-    return int(np.linalg.norm(line.path[[0, -1]] - position_nm, axis=1).argmin())
 
 
 def _owner(lines: Lines, kind: Kind, line_id: int, anchor_nm: NDArray[np.float64]) -> int | None:

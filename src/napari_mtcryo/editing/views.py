@@ -28,7 +28,7 @@ def sample(volume: Volume, grid_nm: NDArray[np.float64]) -> NDArray[np.float32]:
 
 def corners_nm(volume: Volume) -> NDArray[np.float64]:
     """Return the centres of the first and the last voxel."""
-    return volume.to_nm([(0, 0, 0), np.array(volume.shape) - 1])
+    return volume.bounds_nm
 
 
 def level_sides(
@@ -87,10 +87,10 @@ def cross_section(
     """Return the square across a line at a distance along it, averaged over a stretch. Rows climb in z."""
     voxel = float(volume.voxel_size_nm.min())
     arcs = arc_nm + _ruler(stretch_nm, max(voxel, stretch_nm / 16))
-    return mean_of_known(rings(volume, path_nm, arcs, _ruler(width_nm, max(voxel, width_nm / 48))))
+    return mean_of_known(_squares(volume, path_nm, arcs, _ruler(width_nm, max(voxel, width_nm / 48))))
 
 
-def rings(
+def _squares(
     volume: Volume, path_nm: NDArray[np.float64], arcs_nm: NDArray[np.float64], ruler_nm: NDArray[np.float64]
 ) -> NDArray[np.float32]:
     """Return one square across the line for each distance along it, with pixels at these offsets."""
