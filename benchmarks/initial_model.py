@@ -1,127 +1,112 @@
-"""Time `mtcryo initial-model` and the deconvolution. Usage: initial_model.py [small] [large] [paper] [particles]
+"""Building an initial model, and aligning two maps."""
 
-Whole runs go through the command, start-up included. The baselines are the paper's steps in plain numpy and scipy.
-"""
-
-import subprocess
-import sys
-import tempfile
 import time
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import mrcfile
 import numpy as np
-import pandas as pd
-import psutil
-import starfile
-from scipy import fft, optimize
-from scipy.spatial.transform import Rotation
 
-from napari_mtcryo.abinitio import deconvolve_particles, pose_errors_deg, schedule
-from napari_mtcryo.abinitio.deconvolution import SMOOTHNESS, contrast_transfer
-from napari_mtcryo.core.atoms import Poses
-from napari_mtcryo.io.class_stacks import read_classes
-from napari_mtcryo.simulate.classes import class_averages, protein
+from benchmarks.feature import Feature
+from benchmarks.inputs import SEED, cached, scratch
+from benchmarks.page import duration, gigabytes, table, times
+from benchmarks.timing import command, fresh_process, seconds
+from benchmarks.window import Window
+from napari_mtcryo import abinitio, io
+
+_PAPER_ATOMS, _PAPER_STEPS, _PAPER_POINTS, _PAPER_PIXELS = 2000, 5000, 10_000, 50
 
 
-def plain_refinement_s(images):
-    """Return the time that only the assignments of the paper's refinement stage would take, from three images."""
-    rng, counts = np.random.default_rng(0), schedule.quantise(np.maximum(images[:3], 0), 10_000)
-    began = time.perf_counter()
-    for image in counts:
-        y, x = np.exp(-0.5 * (np.arange(50)[:, None] - rng.normal(25, 6, (2, 1, schedule.ATOMS))).clip(-9, 9) ** 2)
-        rows, columns = np.nonzero(image)
-        chances = y[rows] * x[columns]
-        rng.multinomial(image[rows, columns], chances / chances.sum(1, keepdims=True))
-    return (time.perf_counter() - began) / 3 * 25 * schedule.STEPS
+def classes(folder: Path, count: int, size: int, snr: int) -> None:
+    from napari_mtcryo.simulate.classes import class_averages, protein
+
+    averages, _ = class_averages(protein(SEED), count, size, snr, seed=SEED)
+    mrcfile.write(folder / "classes.mrcs", averages.images, voxel_size=10 * averages.pixel_size_nm)
 
 
-def whole_run(folder, title, count, size, snr, *options):
-    classes, truth = class_averages(protein(5), count, size, snr, seed=7)
-    mrcfile.write(folder / "classes.mrcs", classes.images, overwrite=True, voxel_size=10 * classes.pixel_size_nm)
-    code = "import sys; from napari_mtcryo.cli import main; sys.exit(main())"
-    began, peak = time.perf_counter(), 0
-    child = psutil.Popen(
-        [sys.executable, "-c", code, "initial-model", "classes.mrcs", "-o", "out", *options],
-        cwd=folder,
-        stdout=subprocess.DEVNULL,
-    )
-    while child.poll() is None:
-        with suppress(psutil.Error):
-            peak = max(peak, child.memory_info().rss)
-        time.sleep(0.02)
-    seconds = time.perf_counter() - began
-    table = starfile.read(folder / "out/orientations.star")["particles"]
-    angles = table[["rlnAngleRot", "rlnAngleTilt", "rlnAnglePsi"]].to_numpy(copy=True)
-    found = Rotation.from_euler("ZYZ", angles, degrees=True).inv().as_matrix()[:, ::-1, ::-1]
-    errors = pose_errors_deg(found, truth.rotations[[int(name[:6]) - 1 for name in table["rlnImageName"]]])
-    baseline = plain_refinement_s(class_averages(protein(5), 3, 50, 1e9)[0].images) * count / 25
-    print(
-        f"{title}: {seconds:.1f} s, {peak / 1e9:.2f} GB, poses off by {errors.mean():.2f}°; "
-        f"{baseline / seconds:.0f} times as fast as the paper's assignments in numpy"
-    )
+class InitialModel(Feature):
+    dock = "Initial model"
+
+    def inputs(self, scale: int) -> Path:
+        return cached(classes, 18 * scale, 72, 2)
+
+    def baseline_s(self, given: Path, out: Path) -> float:
+        """Time only the assignments of the paper's refinement, in numpy. It is scaled up from three images."""
+        from napari_mtcryo.simulate.classes import class_averages, protein
+
+        rng, clean = np.random.default_rng(0), class_averages(protein(SEED), 3, _PAPER_PIXELS, 1e9)[0].images.clip(0)
+        began = time.perf_counter()
+        for image in clean:
+            counts = np.rint(image * _PAPER_POINTS / image.sum()).astype(int)
+            apart = np.arange(_PAPER_PIXELS)[:, None] - rng.normal(25, 6, (2, 1, _PAPER_ATOMS))
+            (y, x), (rows, columns) = np.exp(-0.5 * apart.clip(-9, 9) ** 2), np.nonzero(counts)
+            chances = y[rows] * x[columns]
+            rng.multinomial(counts[rows, columns], chances / chances.sum(1, keepdims=True))
+        return (time.perf_counter() - began) / 3 * len(mrcfile.read(given / "classes.mrcs")) * _PAPER_STEPS
+
+    def in_python(self, given: Path, out: Path) -> None:
+        from napari_mtcryo.workflows.initial_model import initial_model_file
+
+        initial_model_file(given / "classes.mrcs", out)
+
+    def words(self, given: Path, out: Path) -> list[object]:
+        return ["initial-model", given / "classes.mrcs", "-o", out]
+
+    def in_window(self, window: Window, given: Path, out: Path) -> None:
+        window.open(given / "classes.mrcs")
+        window.press(window.dock.main_button)
+        window.expect(window.dock.model is not None)
 
 
-def write_particles(folder, count=5000, size=100, classes=41):
-    rng, atoms = np.random.default_rng(0), protein(5)
-    members, psi = rng.integers(classes, size=count), rng.uniform(-180, 180, count)
-    optics = {"Voltage": 300, "SphericalAberration": 2.7, "AmplitudeContrast": 0.1, "ImagePixelSize": 2.9}
-    names = [f"{row}@particles.mrcs" for row in range(1, count + 1)]
-    columns = {
-        "ImageName": names,
-        "ClassNumber": members + 1,
-        "AnglePsi": psi,
-        "DefocusU": rng.uniform(1e4, 3e4, count),
+def maps(folder: Path, size: int) -> None:
+    from scipy.spatial.transform import Rotation
+
+    from napari_mtcryo.simulate.classes import protein
+
+    atoms = protein(SEED)
+    moved = replace(atoms, positions_nm=Rotation.random(rng=SEED).apply(-atoms.positions_nm) + 0.7)
+    for name, each in (("reference.mrc", atoms), ("moving.mrc", moved)):
+        io.write_volume(folder / name, each.render(size, 30 / size))
+
+
+class AlignMaps(Feature):
+    def inputs(self, scale: int) -> Path:
+        return cached(maps, round(110 * scale ** (1 / 3)))
+
+    def baseline_s(self, given: Path, out: Path) -> float:
+        """Time scipy's moving of the map by a known pose, with cubic splines."""
+        from scipy.ndimage import rotate
+
+        return seconds(rotate, mrcfile.read(given / "moving.mrc"), 30, reshape=False)
+
+    def in_python(self, given: Path, out: Path) -> None:
+        result = abinitio.align_maps(io.read_volume(given / "moving.mrc"), io.read_volume(given / "reference.mrc"))
+        assert result.correlation > 0.99
+        io.write_volume(out / "aligned.mrc", result.aligned)
+
+    def words(self, given: Path, out: Path) -> list[object]:
+        return ["align-maps", given / "moving.mrc", given / "reference.mrc", "-o", out / "aligned.mrc"]
+
+
+def more() -> str:
+    from benchmarks import deconvolution
+
+    rows, feature = [], InitialModel()
+    cases = {
+        "25 classes of 50 × 50": (cached(classes, 25, 50, 3), []),
+        "100 classes of 256 × 256": (cached(classes, 100, 256, 1), []),
+        "25 clean classes, `--method paper`": (cached(classes, 25, 50, 10**9), ["--method", "paper"]),
     }
-    starfile.write(pd.DataFrame(columns | optics).add_prefix("rln"), folder / "data.star")
-    with mrcfile.new_mmap(folder / "particles.mrcs", (count, size, size), 2) as file:
-        particles, views = read_classes(folder / "data.star").content, Rotation.random(classes, rng)
-        rotations = (Rotation.from_euler("x", psi[:, None], degrees=True) * views[members]).as_matrix()
-        for rows in np.array_split(np.arange(count), 20):
-            images = atoms.project(Poses(rotations[rows], np.zeros((len(rows), 2))), size, 0.29)
-            images = fft.irfft2(fft.rfft2(images) * contrast_transfer(particles, rows))
-            file.data[rows] = images / images.std() * 0.2**0.5 + rng.standard_normal(images.shape, np.float32)
-
-
-def plain_deconvolution_s(particles):
-    """Return the time of L-BFGS-B on the sum over particles, from one class. Turning them is not counted."""
-    rows, shape = np.flatnonzero(particles.classes == 1), (particles.size,) * 2
-    began, images, transfer = time.perf_counter(), particles.read(rows), contrast_transfer(particles, rows)
-
-    def loss(flat):
-        image = flat.reshape(shape)
-        residuals = fft.irfft2(fft.rfft2(image) * transfer) - images
-        bend = sum(2 * image - np.roll(image, 1, axis) - np.roll(image, -1, axis) for axis in (0, 1))
-        gradient = fft.irfft2((fft.rfft2(residuals) * transfer).sum(0)) + SMOOTHNESS * bend
-        return ((residuals**2).sum() + SMOOTHNESS * (image * bend).sum()) / 2, gradient.ravel()
-
-    optimize.minimize(loss, np.zeros(particles.size**2), jac=True, method="L-BFGS-B", bounds=optimize.Bounds(0))
-    return (time.perf_counter() - began) * len(particles) / len(rows)
-
-
-def deconvolution(folder):
-    write_particles(folder)
-    began = time.perf_counter()
-    particles = read_classes(folder / "data.star").content
-    deconvolve_particles(particles)
-    seconds = time.perf_counter() - began
-    print(
-        f"5,000 particles of 100 x 100: {seconds:.1f} s; "
-        f"{plain_deconvolution_s(particles) / seconds:.0f} times as fast as L-BFGS-B"
-    )
-
-
-CASES = {
-    "small": lambda folder: whole_run(folder, "25 classes of 50 x 50", 25, 50, 3),
-    "large": lambda folder: whole_run(folder, "100 classes of 256 x 256", 100, 256, 1),
-    "paper": lambda folder: whole_run(
-        folder, "The paper's schedule, 25 clean classes", 25, 50, 1e9, "--method", "paper"
-    ),
-    "particles": deconvolution,
-}
-
-if __name__ == "__main__":
-    for name in sys.argv[1:] or CASES:
-        with tempfile.TemporaryDirectory() as scratch:
-            CASES[name](Path(scratch))
+    with scratch() as empty:
+        for name, (given, options) in cases.items():
+            cost = command(*feature.words(given, empty()), *options)
+            rows.append((name, cost, feature.baseline_s(given, empty())))
+    with fresh_process() as call:
+        given = cached(deconvolution.particles)
+        call(deconvolution.deconvolve, given)  # Imports, and compiles or loads the kernel.
+        cost = call(deconvolution.deconvolve, given)
+        rows.append(("Deconvolving 5,000 particles of 100 × 100", cost, call(deconvolution.baseline_s, given).result))
+    cells = [
+        [name, duration(c.seconds), times(baseline / c.seconds), gigabytes(c.peak_gb)] for name, c, baseline in rows
+    ]
+    return table(["job", "time", "speed against the baseline", "peak memory"], cells)

@@ -1,15 +1,13 @@
 """How much error a scripted reviewer removes, who knows the truth and answers only the queue's first items.
 
 Error is missed plus false length, each as a share, within 10 nm. The reviewer only accepts or rejects.
-
-    python benchmarks/review_queue.py [--seeds 1 2 3] [--plot docs/images/review.png]
 """
-
-import argparse
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from benchmarks.inputs import simulated
+from benchmarks.page import PAGE, table
 from napari_mtcryo import editing, simulate, tracing
 from napari_mtcryo.analysis.comparison import compare
 from napari_mtcryo.core.geometry import arc_at, at_arc, resample, unit
@@ -17,6 +15,7 @@ from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.editing.line import Line
 from napari_mtcryo.workflows.review import review
 
+SEEDS = 1, 2, 3
 RADIUS_NM = 10.0
 SHARES = np.linspace(0, 0.3, 13)
 TENTH = 4  # its place in SHARES
@@ -99,29 +98,18 @@ def plot(curves, path):
     figure.savefig(path, dpi=110)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
-    parser.add_argument("--plot")
-    options, curves = parser.parse_args(), {}
-    for name in SPECIMENS:
-        curves[name] = np.array([run(name, seed) for seed in options.seeds])
-        report(name, curves[name])
-    if options.plot:
-        plot(curves, options.plot)
-
-
 def run(name, seed):
-    volume, truth = simulate.tomogram(SPECIMENS[name].model_copy(update={"seed": seed}))
+    volume, truth = simulated(SPECIMENS[name], seed)
     traced = tracing.trace(volume)
     return curve(spoiled(truth, volume, seed) if name == FOREIGN else traced.lines, traced, truth)
 
 
-def report(name, errors):
-    met = (errors[:, TENTH] <= errors[:, 0] / 2) | (errors[:, TENTH] < 0.02)
-    means = " | ".join(f"{100 * value:.1f}%" for value in errors.mean(axis=0)[[0, 2, TENTH, 8, 12]])
-    print(f"| {name} | {means} | {met.sum()} of {len(met)} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+def report():
+    curves, rows = {name: np.array([run(name, seed) for seed in SEEDS]) for name in SPECIMENS}, []
+    for name, errors in curves.items():
+        met = (errors[:, TENTH] <= errors[:, 0] / 2) | (errors[:, TENTH] < 0.02)
+        means = errors.mean(axis=0)[[0, 2, TENTH, 8, 12]]
+        rows.append([name, *(f"{mean:.1%}" for mean in means), f"{met.sum()} of {len(met)}"])
+    plot(curves, PAGE.with_name("review.png"))
+    first = "mean error after answers for this share of the lines"
+    return table([first, "none", "5%", "10%", "20%", "30%", "halved or under 2% at 10%"], rows)

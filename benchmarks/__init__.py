@@ -1,0 +1,1 @@
+"""The benchmarks behind docs/figures.md. In the repository's root, run `python -m benchmarks --help`."""

@@ -1,0 +1,1 @@
+"""Accuracy against planted answers. These are slow, and run only when named."""
