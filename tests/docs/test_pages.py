@@ -1,5 +1,6 @@
 """What the pages name exists."""
 
+import pkgutil
 import re
 import shlex
 from pathlib import Path
@@ -28,6 +29,14 @@ def test_its_commands_parse_and_its_flags_exist(name, flags):
         cli.app.parse_args(shlex.split(command, comments=True), exit_on_error=False, print_error=False)
     if name != "docs/figures.md":  # which names the benchmarks' own flags
         assert set(re.findall(r"`(--[a-z-]+)", PAGES[name])) - {"--nthreads"} <= flags
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_its_python_names_exist(name):
+    packages = "core|io|tracing|editing|stitching|analysis|abinitio|simulate|workflows|cli|gui"
+    for dotted in set(re.findall(rf"(?:[ `(=]|napari_mtcryo\.)((?:{packages})(?:\.\w+)+)", PAGES[name])):
+        if not dotted.endswith((".md", ".py", ".cuda")):  # the last needs CuPy
+            pkgutil.resolve_name(f"napari_mtcryo.{dotted}")
 
 
 def test_every_picture_is_taken_by_a_tutorial():

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from qtpy.QtCore import QPoint, Qt, QTimer
+from qtpy.QtCore import QEvent, QPoint, Qt, QTimer
 from qtpy.QtGui import QKeySequence, QShortcut
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import (
@@ -47,6 +47,7 @@ class Person:
         """Wait until the docks have finished their work, which on a first run includes compiling."""
         QTest.qWait(30)
         self._qtbot.waitUntil(lambda: not any(bar.busy for bar in self.window.findChildren(JobBar)), timeout=180_000)
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)  # as napari's own loop would
         QTest.qWait(30)
 
     def reads(self):

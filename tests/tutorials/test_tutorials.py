@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from qtpy.QtCore import QPoint, Qt
-from qtpy.QtWidgets import QAbstractSlider, QPushButton
+from qtpy.QtWidgets import QAbstractSlider
 
 from napari_mtcryo import analysis, io
 from napari_mtcryo.gui.lines import document_of
@@ -71,6 +71,15 @@ def test_correct(page, person, viewer, canvas):
 
 
 def test_stitch(page, person, viewer):
+    page.up_to("The right candidate")
+    node = next(text for text in person.reads() if text.startswith("Critical"))
+    for phrase, listed in (
+        ("The node leaves the list", False),
+        ("take the answer back", True),
+        ("give it again", False),
+    ):
+        page.up_to(phrase)
+        assert (node in person.reads()) == listed
     page.up_to("Drag to turn them")
     person.turn()
     page.finish()
@@ -102,16 +111,13 @@ def test_initial_model(page, viewer):
     assert Path("model/orientations.star").exists() and Path("model/model_other_hand.mrc").exists()
 
 
-def test_stack(page, person):
+def test_stack(page):
     page.up_to("Sections shrink in the beam")
     assert "What needs a person" in Path("spindle/report.html").read_text(encoding="utf-8")
     thin, written = io.read_lines("spindle/stitched.csv"), Path("spindle/sections/section_1.csv").stat().st_mtime_ns
     page.up_to("Run it once more")
     assert io.read_lines("spindle/stitched.csv").lengths_nm.sum() > 1.05 * thin.lengths_nm.sum()
     assert Path("spindle/sections/section_1.csv").stat().st_mtime_ns == written
-    page.up_to("Click the blue Review button")
-    person.click(next(each.text() for each in person.shown(QPushButton) if each.text().startswith("Review")))
-    person.wait()
     page.finish()
 
 
@@ -128,6 +134,7 @@ def test_the_dock_of_the_contributors_page_works_and_a_page_that_errs_about_it_f
     blocks = re.findall(r"```python\n(.*?)```", (DOCS / "contributing.md").read_text(encoding="utf-8"), re.DOTALL)
     exec(textwrap.dedent(blocks[-1]), names := {})
     viewer.window.add_dock_widget(names["CountDock"](viewer))
+    person.wait()
     Page("Click **Try a sample**, press `Ctrl+Return`, and read “700 long lines”.", person, viewer, capsys).finish()
     for step in (
         "Click **Cuont**",
