@@ -17,7 +17,7 @@ def stitch(
     *sections: Path,
     output: Annotated[Path, Parameter(alias="-o")],
     decisions: Path | None = None,
-    tomograms: Annotated[tuple[Path, ...], Parameter(consume_multiple=True, show_default=False)] = (),
+    tomograms: Annotated[tuple[Path, ...], Parameter(consume_multiple=True, negative=(), show_default=False)] = (),
     volume: Path | None = None,
     factor_graphs: Path | None = None,
     settings: Path | None = None,
@@ -45,7 +45,7 @@ def stitch(
     """
     from napari_mtcryo import io, stitching
     from napari_mtcryo.core.headings import counted
-    from napari_mtcryo.io.files import natural_key
+    from napari_mtcryo.io.files import in_shell_order
     from napari_mtcryo.io.settings import with_settings
     from napari_mtcryo.workflows import stitch as workflow
 
@@ -71,7 +71,7 @@ def stitch(
             tomograms=volumes,
             progress=part(progress, 0, share),
         )
-        if not result.trusted and files == sorted(files) != sorted(files, key=lambda p: natural_key(str(p))):
+        if not result.trusted and in_shell_order(files):
             log.warning(
                 "The files are in alphabetical order, with 10 before 2. Give their folder to sort them by number."
             )

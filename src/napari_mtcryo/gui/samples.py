@@ -19,7 +19,7 @@ from napari_mtcryo.simulate.networks import aster_network
 from napari_mtcryo.simulate.sections import Series, serial_sections
 
 _PLASTIC = simulate.Specimen(seed=1, shape=(80, 320, 320), tubes=36, vesicles=4, beads=6)
-SERIES = Series(tubes=350, width_nm=2200, elevation_deg=60, jitter_nm=7, local_warp_nm=13, short_nm=15)
+SERIES = Series(seed=1, tubes=350, width_nm=2200, elevation_deg=60, jitter_nm=7, local_warp_nm=13, short_nm=15)
 """Traced badly enough that belief propagation oscillates in some bundles."""
 
 

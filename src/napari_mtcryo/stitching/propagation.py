@@ -11,8 +11,8 @@ from napari_mtcryo.stitching.plane import Floats, Indices
 
 EXACT_STATES = 4096
 """A component with at most this many joint states is solved by listing them."""
-SWEEPS = 40
-"""Messages that have not settled after this many updates each are oscillating."""
+SENDS = 60
+"""A message that has not settled after it was sent this often is oscillating, and is then left as it is."""
 _SETTLED = 0.01  # the largest change of a message's logarithm that counts as none
 _REMEMBERED = 40
 _LEAST_SWING = 0.02  # a belief that a message moves by less than this is not oscillating
@@ -147,7 +147,8 @@ def _propagate(
     """Always send the message that would change most, and return how many went to the `watched` variable.
 
     `messages[0]` are those sent and `messages[1]` those waiting. Their differences are the leaves of a tournament
-    tree. The watched variable's beliefs go round the rows of `record`, from the second.
+    tree. The watched variable's beliefs go round the rows of `record`, from the second, until a message to it is
+    given up.
     """
     variables, edges, starts, unary, pairs, table_starts, tables = component
     count, leaves, widest = 2 * len(edges), 1, 1
@@ -155,7 +156,8 @@ def _propagate(
         leaves *= 2
     for v in variables:
         widest = max(widest, starts[v + 1] - starts[v])
-    residual, cavity, before = np.zeros(2 * leaves), np.empty(widest), np.empty(widest)
+    residual, sends = np.zeros(2 * leaves), np.zeros(2 * leaves, np.int64)
+    cavity, before = np.empty(widest), np.empty(widest)
     for k in range(count):
         m = 2 * edges[k // 2] + k % 2
         leaf[m] = leaves + k
@@ -163,8 +165,8 @@ def _propagate(
             messages[0, s] = 1.0
 
     # The first steps only fill the queue. Each later one sends a message, and renews those that depend on it.
-    recorded = 0
-    for step in range(-len(variables), SWEEPS * count):
+    recorded, given_up = 0, False
+    for step in range(-len(variables), SENDS * count):
         if step < 0:
             v, sent = variables[step], -1
         elif residual[1] < _SETTLED:
@@ -174,13 +176,14 @@ def _propagate(
             while node < leaves:
                 node = 2 * node + (residual[2 * node + 1] > residual[2 * node])
             sent = 2 * edges[(node - leaves) // 2] + (node - leaves) % 2
-            v, late = pairs[sent // 2, sent % 2], 2 * step > SWEEPS * count
+            sends[node] += 1
+            v, late, given_up = pairs[sent // 2, sent % 2], 2 * sends[node] > SENDS, given_up or sends[node] == SENDS
             if late:
                 _gather(v, -1, starts, unary, inbox_starts, inbox, at, messages, False, before)
-            kept = 0.0 if maximise or step < 5 * count else 0.5  # damping helps the probabilities to settle
+            kept = 0.0 if maximise or sends[node] < 8 else 0.5  # damping helps the probabilities to settle
             for s in range(at[sent], at[sent + 1]):
                 messages[0, s] = kept * messages[0, s] + (1 - kept) * messages[1, s]
-            _rank(sent, at, messages, leaf, residual)
+            _rank(sent, at, messages, leaf, sends, residual)
             if late or v == watched:
                 _gather(v, -1, starts, unary, inbox_starts, inbox, at, messages, False, cavity)
                 recorded += v == watched
@@ -189,6 +192,8 @@ def _propagate(
                         disagreement[v] = max(disagreement[v], abs(cavity[s] - before[s]))
                     if v == watched:
                         record[recorded % len(record), s] = cavity[s]
+                if v == watched and sends[node] == SENDS:
+                    return recorded
         size = starts[v + 1] - starts[v]
         for back in inbox[inbox_starts[v] : inbox_starts[v + 1]]:
             if back == sent:
@@ -205,11 +210,11 @@ def _propagate(
                 messages[1, at[out] + t], largest = value, max(largest, value)
             for t in range(at[out], at[out + 1]):
                 messages[1, t] = messages[1, t] / largest + 1e-14
-            _rank(out, at, messages, leaf, residual)
+            _rank(out, at, messages, leaf, sends, residual)
 
     for v in variables:
         _gather(v, -1, starts, unary, inbox_starts, inbox, at, messages, maximise, beliefs[starts[v] : starts[v + 1]])
-        if residual[1] < _SETTLED or disagreement[v] < _LEAST_SWING:
+        if not given_up or disagreement[v] < _LEAST_SWING:
             disagreement[v] = 0.0
     return recorded
 
@@ -240,14 +245,14 @@ def _gather(
 
 
 @kernel
-def _rank(m: int, at: Indices, messages: Floats, leaf: Indices, residual: Floats) -> None:
+def _rank(m: int, at: Indices, messages: Floats, leaf: Indices, sends: Indices, residual: Floats) -> None:
     """Enter in the tree how much a message would change."""
     ratio = 1.0
     for s in range(at[m], at[m + 1]):
         change = (messages[0, s] + 1e-9) / (messages[1, s] + 1e-9)
         ratio = max(ratio, change, 1 / change)
     node = leaf[m]
-    residual[node] = np.log(ratio)
+    residual[node] = np.log(ratio) if sends[node] < SENDS else 0.0
     while node > 1:
         node //= 2
         residual[node] = max(residual[2 * node], residual[2 * node + 1])

@@ -45,7 +45,8 @@ def write_stitching(
     check_placeable(output, [section.lines for section in result.sections], reading, tomograms)
     if output.suffix.lower() in (".mod", ".star") and (whole := registered(result, _blanks(result, tomograms))):
         lines, options = on_tomogram(lines, whole, output.stem), WriteOptions(tomogram_name=reading.tomogram_name)
-    keep_if_edited(output)
+    for path in (output, *(() if beside.transforms.exists() else (beside.xg, beside.links))):  # IMOD's may be so named
+        keep_if_edited(path)
     io.write_lines(output, lines, record, options)
     if result.decisions or beside.decisions.exists():
         write_decisions(beside.decisions, result.decisions)
