@@ -75,7 +75,8 @@ def _solved(registration: Registration, tick: Callable[[], None]) -> Registratio
     places, sparse = as_yx(points), linked[cells(points[linked], 300.0)[0]]
     near = cKDTree(places).query(places, range(1, min(_FREE + 2 * _NEAR, len(ends)) + 1))[1]
     far = sparse[cKDTree(places[sparse]).query(places, range(1, min(3 * _FAR, len(sparse)) + 1))[1]]
-    around, rank, held = np.c_[near, far], np.full(len(ends), _FREE), np.bincount(pairs.lower, probability)
+    around, rank = np.c_[near, far], np.full(len(ends), _FREE)
+    held = np.bincount(pairs.lower, probability).astype(float)
     for batch in np.split(np.random.default_rng(0).permutation(len(ends)), range(_BATCH, len(ends), _BATCH)):
         tick()
         _sweep(batch, points, around, near.shape[1], options, model.warp, registration.strain, probability, held, rank)
