@@ -268,6 +268,12 @@ def test_each_result_is_the_next_docks_input(viewer, open_dock, qtbot):
         result, link = stitch.session.result, stitch.session.result.links[0].lower[0]
         stitch.session.decide(result.decision("no partner", End(0, int(link))))
         assert len(stitch.session.result.lines) == len(result.lines) + 1
+    document_of(viewer.layers["s0"]).mark_saved("s0.csv")
+    viewer.layers.clear()
+    show_lines(viewer, LINES, "other work")
+    open_dock("Measure")
+    QTest.qWait(20)
+    assert [layer.name for layer in viewer.layers] == ["other work"] and stitch.session.result is None
 
 
 def test_work_that_a_crash_left_is_offered_in_any_dock(viewer, open_dock):

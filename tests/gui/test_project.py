@@ -1,3 +1,4 @@
+import npe2
 import numpy as np
 
 from gui.test_files import drop
@@ -9,7 +10,8 @@ from project.conftest import finished, stack  # noqa: F401
 
 def test_a_dropped_project_shows_its_stack_and_offers_the_review(viewer, open_dock, qtbot, canvas, stack, monkeypatch):  # noqa: F811
     monkeypatch.setattr(viewing, "_COARSEST_VOXELS", 2e6)
-    assert get_reader(str(stack[1] / "project.json"))
+    (reader,) = npe2.plugin_manager.iter_compatible_readers(manifest := str(stack[1] / "project.json"))
+    assert reader.plugin_name == "napari-mtcryo" and get_reader(manifest)
     open_dock("Edit")
     image, lines = drop(viewer, stack[1])
     qtbot.waitUntil(lambda: any(name.startswith("Stitch") for name in viewer.window.dock_widgets), timeout=60_000)

@@ -45,6 +45,7 @@ class StitchDock(Dock):
         self._shown: Stitching | None = None
         self._stood_aside, self._ndisplay = False, 2
         """Whether another dock has the canvas, and how many dimensions it showed before."""
+        self._handed_on = False
         self.sections, self.options = SectionList(self.viewer), ParameterForm(StitchParameters)
         self.main_button = self.make_main_button("Stitch", "Register and link the ticked sections.", self.stitch)
         self.network_button = self.button("Network", "Show the whole network as a layer of lines.", self.show_network)
@@ -75,6 +76,7 @@ class StitchDock(Dock):
         self.jobs.busy_changed.connect(self._enable)
         for signal in (self.sections.changed, self.offered.changed):
             signal.connect(self._inputs_changed)
+        self.sections.changed.connect(self._forget_deleted, Qt.ConnectionType.QueuedConnection)
         # Queued, because the tab that comes and the tab that goes say so in either order.
         self.desk.sight_changed.connect(self._share_canvas, Qt.ConnectionType.QueuedConnection)
         self._stop_clicks = on_click(self.viewer, self._clicked)
@@ -125,7 +127,7 @@ class StitchDock(Dock):
         self._enable()
         if earlier is None or not same_sections(earlier, result):
             self._fold.toggle.setChecked(False)
-        self._stood_aside = False
+        self._stood_aside = self._handed_on = False
         self._say_how_it_stands(result)
         self.interfaces.follow(earlier)
         self._share_canvas()
@@ -140,19 +142,32 @@ class StitchDock(Dock):
 
     def _share_canvas(self) -> None:
         """Leave the canvas to another dock that has covered this one, with the network up to date for it."""
+        self._forget_deleted()
         if self.session.result is None:
             return
         others = {dock.title for dock in self.desk.docks} - {self.title}
         if self.seen and self._stood_aside:
-            self._stood_aside = False
+            self._stood_aside = self._handed_on = False
             self.viewer.dims.ndisplay = self._ndisplay
             self.interfaces.show_interface(self.interfaces.number)
         elif not self.seen and others and not self.jobs.busy:
             if not self._stood_aside:
                 self._stood_aside, self._ndisplay = True, self.viewer.dims.ndisplay
                 self._put_interface_away()
-            if self.network.layer is not None or others & set(self.leads_to):
-                self._leave_network(show=bool(others & set(self.leads_to)))
+                if self.network.layer is not None:
+                    self._leave_network(show=False)
+            if others & set(self.leads_to) and not self._handed_on:
+                self._handed_on = True
+                self._leave_network(show=True)
+
+    def _forget_deleted(self) -> None:
+        """Drop a result whose sections have all been deleted, so that it turns up in no other work."""
+        if self.session.result and not any(entry.layer in self.viewer.layers for entry in self.session.entries):
+            self.session.forget()
+            self._shown, self._stood_aside = None, False
+            self._put_interface_away()
+            self.interfaces.hide()
+            self._inputs_changed()
 
     def _leave_network(self, show: bool) -> None:
         with suppress(InputError):  # a section has been edited, so there is no network until Stitch is pressed
@@ -166,7 +181,8 @@ class StitchDock(Dock):
         self._stop_clicks()
         self.desk.sight_changed.disconnect(self._share_canvas)
         self.overlay.close()
-        if any(layer in self.viewer.layers for layer in self.session.layers):
+        self._forget_deleted()
+        if not self._handed_on:
             self._leave_network(show=True)
         self.session.changed.disconnect(self._result_changed)
 

@@ -24,6 +24,10 @@ class Session:
 
     def __init__(self, jobs: JobBar) -> None:
         self.jobs = jobs
+        self.forget()
+
+    def forget(self) -> None:
+        """Start afresh. The decisions stay in their file."""
         self.result: Stitching | None = None
         self.entries: list[Entry] = []
         self.output: Path | None = None
