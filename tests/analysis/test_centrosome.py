@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import brentq
 from scipy.spatial.transform import Rotation
 
-from napari_mtcryo.analysis import MeasureParameters
+from napari_mtcryo.analysis import MeasureParameters, measure
 from napari_mtcryo.analysis.centrosome import find_centrosomes
 from napari_mtcryo.analysis.ellipsoid import Ellipsoid
 from napari_mtcryo.analysis.network import Network
@@ -75,8 +75,30 @@ def test_lines_that_all_lean_one_way_do_not_move_the_centre():
 
 def test_one_section_admits_that_it_does_not_fix_the_third_axis():
     aster = Aster(centre_nm=(100, 2000, 2000), turn_deg=(30, 0, 0), lines=3000, scatter_nm=100)
-    (centrosome,) = found_in(aster_network([aster], (250, 4000, 4000)))
-    assert centrosome.fit.semi_axes_error_nm.max() > 80
+    result = measure(aster_network([aster], (250, 4000, 4000)), MeasureParameters(centrosome=True))
+    fit = result.summary["centrosome"]
+    assert not all(fit["semi_axes_determined"])
+    assert fit["volume_um3"] is None
+    assert (np.abs(np.subtract(fit["semi_axes_nm"], [800, 650, 500])) < 2.5 * np.array(fit["semi_axes_error_nm"])).all()
+    assert "undetermined (roughly" in result.chapters[1].statements[0]
+
+
+def test_widely_scattered_ends_do_not_swell_the_ellipsoid():
+    (centrosome,) = found_in(aster_network([aster := Aster(lines=2500, scatter_nm=110)], seed=4))
+    assert_is(centrosome, aster)
+    assert centrosome.fit.determined.all()
+
+
+def test_lines_that_leave_a_cap_squarely_fix_its_centre():
+    rng, axes, centre = np.random.default_rng(0), np.array([500, 650, 800]), np.array([-150, 2000, 2000])
+    rays = unit(rng.normal(size=(3000, 3)))
+    starts = centre + rays * axes + rng.normal(0, 30, rays.shape)
+    headings = unit(unit(rays / axes) + rng.normal(0, 0.15, rays.shape))
+    lengths = np.minimum(900, starts[:, :1] / np.maximum(-headings[:, :1], 1e-9))  # some run into the floor
+    paths = np.stack([starts, starts + lengths * headings], axis=1)[starts[:, 0] > 0]
+    box = Outline.box((0, 0, 0), (2000, 4000, 4000))
+    (centrosome,) = found_in(Lines.from_paths(paths, outlines=(box,)))
+    assert_is(centrosome, Aster(tuple(centre), tuple(axes)))
 
 
 def test_a_long_ellipsoid_whose_lines_leave_it_squarely_is_one_centrosome():

@@ -8,7 +8,7 @@ import pytest
 from napari_mtcryo import io, simulate, tracing
 from napari_mtcryo.analysis import compare, consensus, evaluate
 from napari_mtcryo.core.findings import summary_of
-from napari_mtcryo.core.lines import Lines
+from napari_mtcryo.core.lines import Lines, Mark
 
 
 def along_x(*spans):
@@ -110,3 +110,29 @@ def test_a_sweep_matches_once_and_its_settings_mend_a_poor_start(mtcryo, tmp_pat
         "compare", tomogram, reference, "--sweep", best, "--region-xyz-nm", -9, -9, -9, -5, -5, -5
     )
     assert (status, "nothing to tune against" in error) == (2, True)
+
+
+def test_a_consensus_keeps_labels_ends_and_marks():
+    """The second person traced further on tube 0 but backwards, and only the first labelled it."""
+    first = Lines.from_paths(
+        [[[0, 0, 0], [0, 0, 600]], [[0, 500, 0], [0, 500, 900]]],
+        attributes={"label": np.array(["fibre", ""]), "confidence": np.array([0.5, 0.9])},
+        end_attributes={"polarity": np.array([["minus", "plus"], ["", "plus"]])},
+    )
+    second = Lines.from_paths(
+        [[[0, 2, 1000], [0, 2, 5]], [[0, 900, 0], [0, 900, 300]]],
+        attributes={"label": np.array(["", "a long label"])},
+        end_attributes={"shape": np.array([["open", ""], ["", "capped"]]), "cut": np.zeros((2, 2), bool)},
+        marks=(Mark("Pole1", (0, 0, -500)),),
+    )
+    lines = consensus([first, second]).lines
+    lines = lines.take(np.argsort([path[0, 1] for path in lines.paths]))
+    assert lines.paths[0][[0, -1], 2].tolist() == [1000, 5]
+    assert lines.attributes["label"].tolist() == ["fibre", "", "a long label"]
+    assert lines.attributes["confidence"] == pytest.approx([0.5, 0.9, np.nan], nan_ok=True)
+    ends = {name: values.tolist() for name, values in lines.end_attributes.items()}
+    assert ends == {
+        "polarity": [["", "minus"], ["", "plus"], ["", ""]],
+        "shape": [["open", ""], ["", ""], ["", "capped"]],
+    }
+    assert lines.marks == second.marks

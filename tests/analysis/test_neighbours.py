@@ -49,3 +49,10 @@ def test_lines_heaped_on_one_spot_get_a_statement_instead_of_millions_of_contact
     result = measure(rods(np.random.default_rng(0).uniform(0, 5, (1500, 2)), 10))
     assert "contacts" not in result.tables
     assert "Check the unit" in result.chapters[-1].statements[-1]
+
+
+@pytest.mark.parametrize(("count", "contacts"), [(600, 600 * 599 // 2), (1300, None)])
+def test_a_crowd_is_listed_up_to_the_limit(count, contacts):
+    starts = np.random.default_rng(0).uniform(0, 10, (count, 1, 3))
+    result = measure(Lines.from_paths(starts + [[0, 0, 0], [0, 0, 10]]))
+    assert result.summary["neighbours"].get("contacts") == contacts

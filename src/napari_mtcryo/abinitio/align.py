@@ -12,10 +12,12 @@ from napari_mtcryo.abinitio.rotations import Array, angles_deg, in_plane, sphere
 from napari_mtcryo.core import limits
 from napari_mtcryo.core.compiled import kernel
 from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.parallel import cores, in_threads
 from napari_mtcryo.core.progress import Progress, Step, silent
 from napari_mtcryo.core.volume import Volume
 
 _COMPARED = 256  # voxels along an axis, at most, of the grid on which agreement is measured
+_SLAB = 16  # planes that one thread interpolates at a time
 F = np.float32
 
 
@@ -162,7 +164,7 @@ def shell_correlation(first: NDArray, second: NDArray) -> Array:
     """Return the Fourier shell correlation of two cubes, at 1 to `size // 2` cycles a cube."""
     size = len(first)
     shell = np.rint(fft.ifftshift(radii(size, 3))[..., : size // 2 + 1]).astype(np.intp).ravel()
-    a, b = fft.rfftn(first), fft.rfftn(second)
+    a, b = (fft.rfftn(cube, workers=cores()) for cube in (first, second))
     for spectrum in (a, b):
         spectrum[..., 0] /= 2**0.5  # the only plane that holds both of each conjugate pair
     ab, aa, bb = (
@@ -183,7 +185,14 @@ def _moved(moving: Volume, matrix: Array, shift_nm: Array, grid: Volume) -> Volu
         moving = Volume(source, voxel_nm, origin_nm)
     to_index = matrix * grid.voxel_size_nm / moving.voxel_size_nm[:, None]
     first = moving.to_index(matrix @ grid.origin_nm + shift_nm)
-    placed = ndimage.affine_transform(source, to_index, first, grid.shape, order=3 if max(grid.shape) <= 128 else 1)
+    order, placed = 3 if max(grid.shape) <= 128 else 1, np.empty(grid.shape, F)
+    source = ndimage.spline_filter(source, order, F, "constant") if order > 1 else source
+
+    def fill(z: int) -> None:
+        slab = placed[z : z + _SLAB]
+        ndimage.affine_transform(source, to_index, first + z * to_index[:, 0], slab.shape, slab, order, prefilter=False)
+
+    list(in_threads(fill, range(0, len(placed), _SLAB)))
     return Volume(placed + solvent, grid.voxel_size_nm, grid.origin_nm)
 
 
@@ -220,7 +229,7 @@ def align_maps(
     curve = shell_correlation(*cubes)
     if resolution_angstrom:
         passed = fft.ifftshift(radii(size, 3))[..., : size // 2 + 1] <= 10 * box_nm / resolution_angstrom
-        cubes = [fft.irfftn(fft.rfftn(cube) * passed, cube.shape) for cube in cubes]
+        cubes = [fft.irfftn(fft.rfftn(cube, workers=cores()) * passed, cube.shape, workers=cores()) for cube in cubes]
     return Alignment(
         matrix, shift_nm, aligned, correlation(*cubes), np.arange(1, len(curve) + 1) / (10 * box_nm), curve
     )

@@ -39,7 +39,7 @@ def summarise(problem: Problem, samples: list[Moment], finished: bool) -> Initia
 
     turns = Rotation.from_matrix((rotations @ centred.rotations.transpose(0, 2, 1)).reshape(-1, 3, 3))
     chains = np.array([sample.chain or 0 for sample in samples])
-    excess = np.maximum(np.mean([each.excess for each in samples if each.excess is not None] or [1.0], 0), 1)
+    excess = np.maximum(np.mean([each.excess for each in samples if each.excess is not None] or [np.ones(1)], 0), 1)
     nearby_deg = credible_radii(turns.as_rotvec(degrees=True).reshape(len(states), -1, 3), chains, excess)
     pairs, mean, spread = _pictures(problem, states, atoms, centred, used)
 

@@ -1,3 +1,4 @@
+from .centrosome import Centrosome as Centrosome
 from .comparison import Comparison as Comparison
 from .comparison import compare as compare
 from .evaluation import evaluate as evaluate

@@ -22,6 +22,8 @@ class Rays:
 
     def __init__(self, ends: Floats, headings: Floats) -> None:
         self.ends, self.headings = ends, headings
+        self._chords = ends[:, 1] - ends[:, 0]
+        self._halfway = (self._chords * ends.mean(axis=1)).sum(axis=1)
 
     @classmethod
     def of(cls, track: Track) -> "Rays":
@@ -36,10 +38,10 @@ class Rays:
 
     def seen_from(self, point: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the offset of each line's nearer end from the point, its heading there, and its distance."""
-        offsets = self.ends - point
-        squares = np.einsum("ijk,ijk->ij", offsets, offsets)
-        nearer = np.arange(len(self)), squares.argmin(axis=1)
-        return offsets[nearer], self.headings[nearer], np.sqrt(squares[nearer])
+        nearer = 2 * np.arange(len(self)) + (self._chords @ point > self._halfway)
+        offsets, headings = (each.reshape(-1, 3).take(nearer, axis=0) for each in (self.ends, self.headings))
+        offsets -= point
+        return offsets, headings, np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
 
     def aim(self, point: Floats) -> tuple[Floats, Floats]:
         """Return the cosine by which each line leads away from the point, and its distance from it."""

@@ -8,7 +8,8 @@ import numpy as np
 
 from napari_mtcryo.analysis.asters import FEWEST_LINES, Rays, aster_of_each, find_asters
 from napari_mtcryo.analysis.distributions import Mask
-from napari_mtcryo.analysis.ellipsoid import Ellipsoid, Fit, fit_ellipsoid, sphere_points
+from napari_mtcryo.analysis.ellipsoid import Ellipsoid, sphere_points
+from napari_mtcryo.analysis.ellipsoid_fit import Fit, fit_ellipsoid
 from napari_mtcryo.analysis.network import Network
 from napari_mtcryo.analysis.track import Floats, Rows
 from napari_mtcryo.core.progress import Progress, Step
@@ -16,22 +17,27 @@ from napari_mtcryo.core.progress import Progress, Step
 
 @dataclass(frozen=True, eq=False)
 class Centrosome:
-    """Only `fit` is in the space that a z scale has stretched. Other positions are in the lines' own frame."""
+    """One fitted centrosome. `fit` and `ellipsoid` are stretched by the lines' z scale, and the rest is not."""
 
     fit: Fit
+    """The ellipsoid with its standard errors, and which of its semi-axes are `determined`."""
     stretch: Floats
+    """The zyx factors from the lines' own frame to that of the fit."""
     rows: Rows
     """The lines whose minus ends lie on the surface, within three times their scatter."""
     minus_ends_nm: Floats
+    """Those ends, as (n, 3) zyx."""
     covered: float
     """The share of the surface that lies in the data."""
 
     @property
     def ellipsoid(self) -> Ellipsoid:
+        """Its `semi_axes_nm`, the longest first, and their zyx `directions`."""
         return self.fit.ellipsoid
 
     @property
     def centre_nm(self) -> Floats:
+        """As zyx."""
         return self.ellipsoid.centre_nm / self.stretch
 
     def surface_nm(self, rays: Floats, growth_nm: float = 0.0) -> Floats:
@@ -39,13 +45,16 @@ class Centrosome:
         return self.ellipsoid.surface(rays, growth_nm) / self.stretch
 
     def summary(self) -> dict[str, Any]:
+        """Return its entry in `summary.json`."""
         return {
             "centre_xyz_nm": self.centre_nm[::-1],
             "semi_axes_nm": self.ellipsoid.semi_axes_nm,
             "axes_xyz": self.ellipsoid.directions[:, ::-1],
             "centre_error_xyz_nm": (self.fit.centre_error_nm / self.stretch)[::-1],
             "semi_axes_error_nm": self.fit.semi_axes_error_nm,
-            "volume_um3": self.ellipsoid.volume_nm3() / 1e9,
+            "centre_determined": self.fit.centre_determined,
+            "semi_axes_determined": self.fit.determined,
+            "volume_um3": self.ellipsoid.volume_nm3() / 1e9 if self.fit.determined.all() else None,
             "minus_ends": len(self.rows),
             "scatter_of_ends_nm": self.fit.scatter_nm,
             "share_of_surface_in_data": self.covered,
@@ -117,6 +126,6 @@ def _sound(fit: Fit, ends: Floats, origin_nm: Floats, radiating: int) -> bool:
     radius = max(np.linalg.norm(offsets, axis=1).mean(), 25)
     return bool(
         np.linalg.norm(offsets.mean(axis=0)) < 0.9 * radius
-        and (fit.semi_axes_error_nm < 0.25 * ellipsoid.semi_axes_nm + 5).any()
+        and (fit.semi_axes_error_nm < 0.15 * ellipsoid.semi_axes_nm + 5).any()
         and np.linalg.norm(ellipsoid.centre_nm - origin_nm) < radius
     )

@@ -81,7 +81,9 @@ class Comparison:
     """The result of `compare`. Shares run from 0 to 1."""
 
     found: Coverage
+    """The found `lines`, with each one's false length as `unmatched_nm`."""
     reference: Coverage
+    """The reference's `lines`, with each one's missed length as `unmatched_nm`."""
 
     @property
     def missed(self) -> float:
@@ -121,10 +123,12 @@ class Comparison:
 
     @property
     def missed_stretches(self) -> Lines:
+        """The missed parts of the reference, as lines whose attribute `of_line` is the id of the whole one."""
         return self.reference.unmatched_lines
 
     @property
     def false_stretches(self) -> Lines:
+        """The false parts of the found lines, in the same form."""
         return self.found.unmatched_lines
 
     def errors_within(self, box_nm: Floats, choices: Iterable[Mask]) -> list[tuple[float, float]]:
@@ -139,6 +143,7 @@ class Comparison:
         return errors
 
     def summary(self) -> dict[str, Any]:
+        """Return the main figures, as `summary.json` holds them."""
         return {
             "radius_nm": self.found.radius_nm,
             "missed": self.missed,
@@ -159,7 +164,10 @@ def check_radius(radius_nm: float) -> None:
 
 
 def compare(found: Lines, reference: Lines, radius_nm: float = RADIUS_NM, progress: Progress = silent) -> Comparison:
-    """Compare two tracings of the same data. Lengths are exact, however densely either is sampled."""
+    """Compare two tracings of the same data, in which lines within `radius_nm` of each other are the same tube.
+
+    Lengths are exact, however densely either set is sampled. `evaluate` gives the errors in detail.
+    """
     check_radius(radius_nm)
     return compare_indexed(found, reference, SegmentIndex(Track(reference.packed)), radius_nm, progress)
 

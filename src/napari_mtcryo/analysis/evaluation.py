@@ -19,7 +19,7 @@ def _share_within(radii: Floats, these: SegmentIndex, those: SegmentIndex, progr
     """Return the share of these lines' length within each radius of one of those. A line is not near itself."""
     if not these.track.length_nm:
         return np.full(len(radii), np.nan)
-    samples = these.track.samples(2.0, most=300_000)
+    samples = these.track.samples(2.0, most=100_000)
     distances = those.nearest(these.track.at(samples.middle), samples.rows if those is these else None, progress)
     within = np.bincount(np.searchsorted(radii, distances), samples.length_nm, len(radii) + 1)
     return np.cumsum(within)[:-1] / within.sum()

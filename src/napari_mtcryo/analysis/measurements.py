@@ -31,11 +31,15 @@ class Measurements:
     """The result of `measure`."""
 
     lines: Lines
+    """The lines that were measured."""
     parameters: MeasureParameters
+    """Those that were used."""
     chapters: Sequence[Chapter]
+    """The report's topics, each with its `statements`, `plots` and `tables`."""
     centrosomes: Sequence[Centrosome]
     """The largest first."""
     poles_nm: Sequence[Floats]
+    """The two zyx poles that the spindle was measured between, or none."""
 
     @property
     def summary(self) -> dict[str, Any]:

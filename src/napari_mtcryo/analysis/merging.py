@@ -14,9 +14,10 @@ from scipy.spatial import cKDTree
 
 from napari_mtcryo.analysis.comparison import ALONG, check_radius, compare_indexed
 from napari_mtcryo.analysis.distributions import Mask
+from napari_mtcryo.analysis.inheritance import inherited
 from napari_mtcryo.analysis.parameters import RADIUS_NM
 from napari_mtcryo.analysis.proximity import Overlaps, SegmentIndex
-from napari_mtcryo.analysis.track import Floats, Pieces, Rows, Track
+from napari_mtcryo.analysis.track import Pieces, Rows, Track
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.findings import Chapter
 from napari_mtcryo.core.geometry import unit
@@ -27,13 +28,16 @@ from napari_mtcryo.core.progress import Progress, Step, part, silent
 
 @dataclass(frozen=True, eq=False)
 class Consensus:
+    """The result of `consensus`."""
+
     lines: Lines
     """Their attribute `tracers` says how many tracings hold at least half of each."""
     chapter: Chapter
+    """Each tracing's errors against them, and the disagreement, as `statements`, `summary` and `tables`."""
 
 
-def _duplicated(track: Track, person: Rows, overlaps: Overlaps, radius_nm: float) -> Pieces:
-    """Return the stretches of lines along which a longer line of another person's follows the same tube."""
+def _duplicated(track: Track, person: Rows, overlaps: Overlaps, radius_nm: float) -> tuple[Pieces, Rows]:
+    """Return the stretches of lines along which a longer line of another person's runs in one tube, and its row."""
     pieces, others, cosine = overlaps
     lengths = track.whole.length_nm
     rank = np.argsort(np.argsort(-lengths, kind="stable"))
@@ -45,7 +49,7 @@ def _duplicated(track: Track, person: Rows, overlaps: Overlaps, radius_nm: float
     # A line that merely crosses or touches another goes its own way on both sides of the stretch that they share.
     ending = np.minimum(spans.start - own.start, own.stop - spans.stop) < radius_nm
     same = (shared >= own.length_nm / 2) | (ending & (shared > 3 * radius_nm) & (shared > spans.length_nm / 2))
-    return spans.take(same).united()
+    return spans.take(same), pairs.other.to_numpy()[same]
 
 
 def _partners(track: Track, kept: Pieces, trimmed: Mask, radius_nm: float) -> dict[int, int]:
@@ -63,23 +67,35 @@ def _partners(track: Track, kept: Pieces, trimmed: Mask, radius_nm: float) -> di
     return partner
 
 
-def _merged(track: Track, duplicated: Pieces, radius_nm: float) -> list[Floats]:
-    """Return what is left of the lines, with pieces joined where one takes over from another."""
-    kept = track.outside(duplicated)
+def _chains(track: Track, kept: Pieces, radius_nm: float) -> list[list[int]]:
+    """Return the pieces in chains, joined where one takes over from another. Each is named by the end that leads in."""
     whole = track.whole.take(kept.rows)
     trimmed = np.c_[kept.start > whole.start + 1e-3, kept.stop < whole.stop - 1e-3].ravel()
-    partner, parts = _partners(track, kept, trimmed, radius_nm), ragged(*track.cut(kept))
-    paths, done, short = [], set(), kept.length_nm < 6 * radius_nm
+    partner = _partners(track, kept, trimmed, radius_nm)
+    chains, done, short = [], set(), kept.length_nm < 6 * radius_nm
     for first in sorted(range(len(trimmed)), key=lambda end: end in partner):  # free ends first, then any rings
         chain, end = [], first
         while end >= 0 and end // 2 not in done:
             done.add(end // 2)
-            chain.append(parts[end // 2][:: -1 if end % 2 else 1])
+            chain.append(end)
             end = partner.get(end ^ 1, -1)
         scrap = len(chain) == 1 and trimmed[[first, first ^ 1]].any() and short[first // 2]
         if chain and not scrap:
-            paths.append(np.concatenate(chain))
-    return paths
+            chains.append(chain)
+    return chains
+
+
+def _merged(tracings: Sequence[Lines], track: Track, duplicated: Pieces, longer: Rows, radius_nm: float) -> Lines:
+    """Return what is left of the lines without the stretches that the lines in the rows `longer` duplicate."""
+    kept = track.outside(duplicated.united())
+    chains, parts = _chains(track, kept, radius_nm), ragged(*track.cut(kept))
+    paths = [np.concatenate([parts[end // 2][:: -1 if end % 2 else 1] for end in chain]) for chain in chains]
+    members = [(line, kept.rows[end // 2]) for line, chain in enumerate(chains) for end in chain]
+    own = pd.DataFrame(members, columns=["line", "row"], dtype=np.int64)
+    yielded = own.merge(pd.DataFrame({"row": longer, "shorter": duplicated.rows}))[["line", "shorter"]]
+    pairs = np.r_[own.to_numpy(), yielded.to_numpy()]
+    pairs = pairs[np.argsort(-track.whole.length_nm[pairs[:, 1]], kind="stable")]
+    return inherited(Lines.from_paths(paths), tracings, track.ends, pairs, 3 * radius_nm)
 
 
 def _disagreement(track: Track, person: Rows, overlaps: Overlaps, names: Sequence[str]) -> pd.DataFrame:
@@ -114,7 +130,11 @@ def consensus(
     least_tracers: int = 1,
     progress: Progress = silent,
 ) -> Consensus:
-    """Return each tube once that at least `least_tracers` of the tracings hold, and their disagreement."""
+    """Return each tube once that at least `least_tracers` of the tracings hold, and their disagreement.
+
+    The longest line along a tube stands for it, and gives it its attributes; the others fill in blank ones. Attributes
+    of single points are not kept. `names` stand for the tracings in the tables.
+    """
     if len(tracings) < 2 or not 1 <= least_tracers <= len(tracings):
         raise InputError(
             f"A consensus needs two tracings or more, and between 1 and {len(tracings)} to agree on a line."
@@ -127,12 +147,11 @@ def consensus(
     index = SegmentIndex(pool)
     overlaps = index.overlaps(index, radius_nm, part(progress, 0.1, 0.4))
     del index
-    between, first = _disagreement(pool, person, overlaps, names), tracings[0]
-    paths = _merged(pool, _duplicated(pool, person, overlaps, radius_nm), radius_nm)
-    merged = Lines.from_paths(paths, marks=first.marks, outlines=first.outlines, metadata=first.metadata)
-    del pool, paths
+    between = _disagreement(pool, person, overlaps, names)
+    merged = _merged(tracings, pool, *_duplicated(pool, person, overlaps, radius_nm), radius_nm)
+    del pool
     people, tracers = _judged(tracings, merged, radius_nm, part(progress, 0.5, 1))
-    merged = replace(merged, attributes={"tracers": tracers})
+    merged = replace(merged, attributes={**merged.attributes, "tracers": tracers})
     if least_tracers > 1:
         merged = merged.take(tracers >= least_tracers)
         people, _ = _judged(tracings, merged, radius_nm, part(progress, 1, 1))

@@ -1,20 +1,19 @@
 """Exact distances between lines, from a tree of boxes round their segments."""
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from napari_mtcryo.analysis import proximity_kernels as kernels
-from napari_mtcryo.analysis.track import Floats, Pieces, Rows, Track
+from napari_mtcryo.analysis.box_tree import box_tree, curve_codes
+from napari_mtcryo.analysis.track import Floats, Pieces, Rows, Track, ranks
+from napari_mtcryo.core import limits
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.parallel import in_threads
 from napari_mtcryo.core.progress import Progress, Step, silent
 
 _LONGEST_SEGMENT_NM = 80.0  # longer ones are cut, because a slanted segment has a wide box
 _CHUNK = 30_000
-MOST_NEIGHBOURS = 200
-"""How many stretches near other lines a line may have on average, beyond the first million of all."""
 
 
 class TooCrowded(InputError):
@@ -40,52 +39,63 @@ class SegmentIndex:
     def __init__(self, track: Track) -> None:
         self.track = track
         self.pieces = track.segments().shorter_than(track.step_nm(_LONGEST_SEGMENT_NM, 2_000_000))
-        count = len(self.pieces.rows)
-        codes, ends = np.empty(count, np.int64), np.empty((count, 2, 3))
-        for part in _chunks(count):
-            ends[part] = self._ends(part)
-        kernels.morton_codes(ends, codes)
-        order = np.argsort(codes)
-        ends = ends.take(order, axis=0)
-        # Pages that the tree does not reach are never touched, and so cost no memory.
-        boxes, nodes = np.empty((2 * count + 1, 2, 3)), np.empty((2 * count + 1, 3), np.int64)
-        used = kernels.build_tree(ends, codes[order], boxes, nodes)
-        self._tree = boxes[:used], nodes[:used], ends, self.pieces.rows[order]
+        ends = np.empty((len(self.pieces.rows), 2, 3))
+        for part in _chunks(len(ends)):
+            ends[part] = track.at(np.c_[self.pieces.start[part], self.pieces.stop[part]])
+        self._tree, self._in_tree = box_tree(ends, self.pieces.rows)
 
-    def _ends(self, part: slice) -> Floats:
-        return self.track.at(np.c_[self.pieces.start[part], self.pieces.stop[part]])
+    def _batches(self) -> list[Rows]:
+        """Return the rows of the lines in batches of neighbours, which visit the same boxes while those are cached."""
+        order = np.argsort(curve_codes(self.track.at(self.track.whole.middle)))
+        batch = np.cumsum(np.bincount(self.pieces.rows)[order]) // _CHUNK
+        return np.split(order, np.flatnonzero(np.diff(batch)) + 1)
 
     def nearest(self, points_nm: Floats, own_rows: Rows | None = None, progress: Progress = silent) -> Floats:
         """Return each point's distance to the nearest line other than its own, or infinity if there is none."""
         own = np.full(len(points_nm), -1) if own_rows is None else own_rows
-        points, distances = np.array(points_nm), np.empty(len(points_nm))
-        chunks = _chunks(len(points))
-        jobs = in_threads(lambda part: kernels.nearest(*self._tree, points[part], own[part], distances[part]), chunks)
-        for done, _ in enumerate(jobs, 1):
+        order = np.argsort(curve_codes(points_nm))  # neighbours visit the same boxes, which then stay in the cache
+        squares, chunks = np.full(len(order), np.inf), _chunks(len(order))
+
+        def search(part: slice) -> None:
+            stack = np.empty(kernels.DEPTH, np.int64)
+            kernels.nearest(*self._tree, points_nm[order[part]], own[order[part]], stack, squares[part])
+
+        for done, _ in enumerate(in_threads(search, chunks), 1):
             progress(Step("Measuring distances", done / len(chunks)))
-        return distances
+        return np.sqrt(squares[np.argsort(order)])
 
     def overlaps(self, others: "SegmentIndex", radius_nm: float, progress: Progress = silent) -> Overlaps:
         """Return where these lines lie within the radius of one of `others`. A line is not near itself."""
         rows, start, _ = self.pieces
-        cuts = np.unique(np.r_[np.searchsorted(rows, rows[::_CHUNK]), len(rows)])  # whole lines only
-        room = 1_000_000 + MOST_NEIGHBOURS * len(self.track)
+        batches, firsts = self._batches(), np.searchsorted(rows, np.arange(len(self.track) + 1))
+        room, segments = 1_000_000 + limits.NEIGHBOURS.most * len(self.track), len(others.pieces.rows) + 1
+        crowded = TooCrowded(
+            f"A line comes within {radius_nm:g} nm of more than {limits.NEIGHBOURS.most} others on average. "
+            f"{limits.NEIGHBOURS.remedy}"
+        )
 
-        def search(bounds: tuple[int, int]) -> Floats:
-            part = slice(*bounds)
-            last_stretch = np.full(len(others.track), -1)
-            queries = self._ends(part), rows[part], start[part]
-            return kernels.overlaps(*others._tree, *queries, float(radius_nm), others is self, last_stretch, room)
+        def search(batch: Rows) -> Floats:
+            owner, rank = ranks(firsts[batch + 1] - firsts[batch])
+            part = firsts[batch[owner]] + rank
+            ends, radius = self._tree.ends.take(self._in_tree[part], axis=0), float(radius_nm)
+            # Pages that a search does not reach are never touched, and so cost no memory.
+            stack, near, hits = np.empty(kernels.DEPTH, np.int64), np.empty(segments, np.int64), np.empty((segments, 4))
+            for size in (8 * _CHUNK, max(room, 0)):  # a second try is rare
+                table, last = np.empty((size, 6)), np.full(len(others.track), -1)
+                count = kernels.overlaps(
+                    *others._tree, ends, rows[part], start[part], radius, others is self, stack, near, hits, last, table
+                )
+                if count >= 0:
+                    return table[:count].copy()
+            raise crowded
 
         found = [np.zeros((0, 6))]
-        for done, table in enumerate(in_threads(search, pairwise(cuts)), 1):
+        for done, table in enumerate(in_threads(search, batches), 1):
             found.append(table)
             room -= len(table)
             if room <= 0:
-                raise TooCrowded(
-                    f"A line comes within {radius_nm:g} nm of more than {MOST_NEIGHBOURS} others on average. "
-                    "Check the unit of the coordinates, or choose a smaller distance."
-                )
-            progress(Step("Finding lines that run together", done / (len(cuts) - 1)))
-        row, other, first, last, cosines, weight = np.concatenate(found).T
+                raise crowded
+            progress(Step("Finding lines that run together", done / len(batches)))
+        table = np.concatenate(found)
+        row, other, first, last, cosines, weight = table.take(np.argsort(table[:, 2], kind="stable"), axis=0).T
         return Overlaps(Pieces(row.astype(np.int64), first, last), other.astype(np.int64), cosines / weight)

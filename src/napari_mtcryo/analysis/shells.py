@@ -109,17 +109,19 @@ def _plots(number: int, counts: pd.DataFrame, shells: pd.DataFrame, spans: Spans
 def _statements(number: int, centrosome: Centrosome) -> list[str]:
     ellipsoid, fit = centrosome.ellipsoid, centrosome.fit
     axes = ", ".join(
-        f"{axis:,.0f} ± {error:,.0f}" for axis, error in zip(ellipsoid.semi_axes_nm, fit.semi_axes_error_nm)
+        f"{axis:,.0f} ± {error:,.0f}" if determined else f"undetermined (roughly {round(axis, -1):,.0f} ± {error:,.0f})"
+        for axis, error, determined in zip(ellipsoid.semi_axes_nm, fit.semi_axes_error_nm, fit.determined)
     )
+    place = f"{'at' if fit.centre_determined else 'roughly at'} {xyz_text(centrosome.centre_nm)}"
     statements = [
-        f"Centrosome {number} lies at {xyz_text(centrosome.centre_nm)} and has semi-axes of {axes} nm. "
-        f"{counted(len(centrosome.rows), 'minus end')} scatter by {fit.scatter_nm:,.0f} nm about its surface, "
-        f"of which the data hold {centrosome.covered:.0%}."
+        f"Centrosome {number} lies {place}, ± {np.linalg.norm(fit.centre_error_nm):,.0f} nm. "
+        f"It has semi-axes of {axes} nm. {counted(len(centrosome.rows), 'minus end')} scatter by "
+        f"{fit.scatter_nm:,.0f} nm about its surface, of which the data hold {centrosome.covered:.0%}."
     ]
-    if (fit.semi_axes_error_nm > 0.1 * ellipsoid.semi_axes_nm).any():
+    if not (fit.determined.all() and fit.centre_determined):
         statements.append(
-            f"The ends do not determine every axis of centrosome {number}. An axis with a large error is mostly "
-            "an assumption: that the centrosome is round."
+            f"The data do not fix the whole shape of centrosome {number}. What is undetermined rests on the assumption "
+            "that it is roughly round, and so do its shells. More sections or more lines would settle it."
         )
     return statements
 

@@ -36,10 +36,8 @@ class Spindle:
             raise InputError("The two poles lie at the same place. Give each its own.")
         self.axis = (self.poles[1] - self.poles[0]) / self.length_nm
         self.fibres = fibres_of(network.lines)
-        everyone, distances = (
-            np.arange(len(network)),
-            np.linalg.norm(network.ends[:, None] - self.poles[:, None], axis=3),
-        )
+        everyone = np.arange(len(network))
+        distances = np.linalg.norm(network.ends[:, None] - self.poles[:, None], axis=3)
         self.pole = self._poles_of_lines(distances)
         self.minus = network.minus_end_towards(distances[everyone, self.pole])
         self.minus_to_pole_nm = distances[everyone, self.pole, self.minus]
@@ -64,11 +62,12 @@ class Spindle:
     def turning(self) -> tuple[Floats, Floats]:
         """Return each line's right-handed turn about the axis in degrees, and how far along it the line gets, in nm."""
         track = self.network.track
-        along = (track.points - self.poles[0]) @ self.axis
-        across = track.points - self.poles[0] - along[:, None] * self.axis
-        turns = np.r_[0, np.cumsum(np.arctan2(*right_handed_angle(self.axis, across[:-1], across[1:])))]
+        across = np.linalg.svd(self.axis[None])[2][1:]
+        across[1] *= np.sign(right_handed_angle(self.axis, *across)[0])
+        steps = np.diff(np.arctan2(*((track.points - self.poles[0]) @ across[::-1].T).T))
+        turns = np.r_[0, np.cumsum(steps - 2 * np.pi * np.rint(steps / (2 * np.pi)))]
         first, last = track.offsets[:-1], track.offsets[1:] - 1
-        rise = along[last] - along[first]
+        rise = (track.ends[:, 1] - track.ends[:, 0]) @ self.axis
         return np.degrees(turns[last] - turns[first]) * np.sign(rise), np.abs(rise)
 
 
@@ -205,6 +204,5 @@ def spindle_chapter(network: Network, poles_nm: Sequence[Floats], source: str, p
         "reaches_pole": reaching,
         "helicity_deg_per_um": _per_um(turns, rises, 200),
     }
-    return Chapter(
-        "Spindle", statements, {"spindle": summary}, plots, tables, ["fibres"] * bool(spindle.fibres)
-    ), columns
+    shown = ["fibres"] * bool(spindle.fibres)
+    return Chapter("Spindle", statements, {"spindle": summary}, plots, tables, shown), columns
