@@ -48,11 +48,9 @@ def test_nearest_distances_equal_those_of_dense_points():
 def test_lines_heaped_on_one_spot_get_a_statement_instead_of_millions_of_contacts():
     result = measure(rods(np.random.default_rng(0).uniform(0, 5, (1500, 2)), 10))
     assert "contacts" not in result.tables
-    assert "Check the unit" in result.chapters[-1].statements[-1]
+    assert "more than 200 others" in result.chapters[-1].statements[-1]
 
 
-@pytest.mark.parametrize(("count", "contacts"), [(600, 600 * 599 // 2), (1300, None)])
-def test_a_crowd_is_listed_up_to_the_limit(count, contacts):
-    starts = np.random.default_rng(0).uniform(0, 10, (count, 1, 3))
-    result = measure(Lines.from_paths(starts + [[0, 0, 0], [0, 0, 10]]))
-    assert result.summary["neighbours"].get("contacts") == contacts
+def test_a_crowd_below_the_limit_is_listed_in_full():
+    result = measure(rods(np.random.default_rng(0).uniform(0, 5, (600, 2)), 10))
+    assert len(result.tables["contacts"]) == 600 * 599 // 2
