@@ -58,6 +58,12 @@ def test_a_zarr_of_pickles_is_not_loaded(tmp_path):
         io.open_voxels(tmp_path / "a.zarr")
 
 
+def test_an_impossible_colour_becomes_a_possible_one(tmp_path, rich):
+    io.write_lines(path := tmp_path / "a.am", rich)
+    path.write_bytes(path.read_bytes().replace(b"Color 1 0.5 0", b"Color 1e308 0.5 -1"))
+    assert io.read_lines(path).metadata["colours"]["label"]["astral"] == [1, 0.5, 0]
+
+
 def test_a_huge_voxel_is_refused_without_overflow(tmp_path):
     header = (
         '# AmiraMesh ASCII\ndefine Lattice 2 1 1\nParameters { Units { Coordinates "nm" } BoundingBox 0 1e308 0 0 0 0 }'

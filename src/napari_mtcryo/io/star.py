@@ -1,6 +1,6 @@
 """The tables of a STAR file as RELION writes them, and the numbers in them.
 
-starfile is not used: it takes four times as long, and after an error it keeps reading the file's old content.
+starfile is not used: it is slower, and after an error it keeps reading the file's old content.
 """
 
 import io

@@ -54,7 +54,7 @@ def read_group(values: NDArray[Any], group: Bundle) -> tuple[NDArray[np.str_], d
         label = original(name, entry)
         names[(floats(entry, "Id") or [place])[0]] = label
         if len(colour := floats(entry, "Color")) >= 3:
-            colours[label] = colour[:3]
+            colours[label] = np.clip(colour[:3], 0, 1).tolist()
     numbers, which = np.unique(values, return_inverse=True)
     return texts([names.get(number, str(number or "")) for number in numbers.tolist()], which), colours
 
