@@ -43,7 +43,8 @@ def commands() -> Iterator[str]:
     first_use: dict[str, str] = {}
     for name in cli.COMMANDS:
         command = cli.app[name]
-        arguments = [each for each in command.assemble_argument_collection(parse_docstring=True) if each.show]
+        known = command.assemble_argument_collection(default_parameter=cli.app.default_parameter, parse_docstring=True)
+        arguments = [each for each in known if each.show]
         yield f"## mtcryo {name}"
         yield f"    mtcryo {name} {' '.join(filter(None, map(_usage, arguments)))} [OPTIONS]".replace("  [", " [")
         yield inspect.getdoc(command.default_command).split("\nParameters\n")[0].strip()
@@ -168,7 +169,7 @@ def limits() -> Iterator[str]:
     yield "## What the methods cannot do"
     yield (
         "See the limits of [tracing](../tracing.md#limits), [stitching](../stitching.md#limits), "
-        "[measuring](../measuring.md) and [initial models](../initial-models.md#limits).\n"
+        "[centrosomes](../measuring.md#centrosomes) and [initial models](../initial-models.md#limits).\n"
         "[The figures](../figures.md) say which results rest on simulated data."
     )
 

@@ -5,7 +5,7 @@
 | choose **File > Open** | goes through the menus |
 | choose **Entry** | picks it in a drop-down list |
 | click **Name**, tick **Name**, open the **Name** tab | clicks it |
-| click the first “Text” item | clicks it in a list |
+| click the first “Text” item, click the eye of **layer** | clicks it in its list |
 | press `Key` | types it |
 | ... and enter `name` | answers the file dialog that the action opens |
 | type `text` in **Name** | fills in that row of a form |
@@ -37,6 +37,7 @@ _FORMS = {
     "choose": f"choose {_NAME}",
     "click": f"(?:click|tick) {_NAME}",
     "tab": f"open the {_NAME} tab",
+    "eye": f"click the eye of {_NAME}",
     "item": "click the first “([^”]+)” item",
     "press": f"press {_CODE}",
     "type": f"type {_CODE} in {_NAME}",
@@ -96,6 +97,9 @@ class Page:
 
     def _tab(self, name):
         self._person.click_tab(name)
+
+    def _eye(self, layer):
+        self._person.click_eye(layer)
 
     def _item(self, beginning):
         self._person.click_item(beginning)

@@ -155,9 +155,12 @@ class Person:
         assert self._viewer.dims.ndisplay == 3 and self._viewer.scene.camera.angles != before
 
     def click_eye(self, layer_name):
+        assert layer_name in self._viewer.layers
         view = self._viewer.window._qt_viewer.layers
         row = view.visualRect(next(index for index in indices(view) if index.data() == layer_name))
+        before = self._viewer.layers[layer_name].visible
         self._click(view.viewport(), QPoint(row.left() + 45, row.center().y()))
+        assert self._viewer.layers[layer_name].visible != before
 
     def press(self, keys):
         """Type where the last click left the focus."""

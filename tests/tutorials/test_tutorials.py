@@ -35,9 +35,6 @@ def test_trace(page, person, viewer):
         counts.append(len(lines_of(viewer, "plastic section lines")))
     assert counts[0] < counts[1] == len(traced)
 
-    page.up_to("hide the tomogram")
-    person.click_eye("plastic section")
-    assert not viewer.layers["plastic section"].visible
     page.up_to("turn the lines")
     person.turn()
     page.finish()
