@@ -151,11 +151,13 @@ def test_flaws_give_no_lines_and_cost_none(trace, data, flaw):
     assert planted.end_errors(path, TUBE).max() < 10
 
 
-@pytest.mark.parametrize("content", ["noise", "constant", "membranes"])
+@pytest.mark.parametrize("content", ["noise", "constant", "crossing membranes", "double membranes"])
 def test_a_tomogram_without_tubes_gives_the_header_alone(trace, tmp_path, content):
     image = np.random.default_rng(2).normal(size=(48, 128, 128)).astype(np.float32) * (content == "noise")
-    if content == "membranes":  # two double ones cross, and the corner between them is as wide as a tube
-        specimen = simulate.Specimen(seed=5004, shape=image.shape, tubes=0, vesicles=4, sheets=3)
+    # The corner where two cross is as wide as a dark tube, and the gap within a double one as wide as a bright tube.
+    if seed := {"crossing membranes": 5004, "double membranes": 6137}.get(content):
+        sheets = 3 + 2 * (content == "double membranes")
+        specimen = simulate.Specimen(seed=seed, shape=image.shape, tubes=0, vesicles=4, sheets=sheets)
         image = simulate.tomogram(specimen)[0].data
     assert not len(trace(image))
     assert (tmp_path / "out.csv").read_text().startswith("line,x_nm,y_nm,z_nm")

@@ -15,29 +15,32 @@ _RAYS = np.linspace(1, 2.2, 5) + 1j * np.array([-0.55, -0.4, 0.4, 0.55])[:, None
 _BESIDE = np.array([0, 0.3j, -0.3j])
 
 
-def _wall_runs_on(field: Field, points: Floats, axes: Floats) -> bool:
-    """Say whether, in the mean of these cross-sections, a sheet at least half as dense as the wall leads out of it."""
+def _made_of_sheets(field: Field, points: Floats, axes: Floats) -> bool:
+    """Say whether the mean of these cross-sections is filled, or has a wall that runs on as a sheet half as dense."""
 
     def mean_at(places: np.ndarray) -> Floats:
         pattern = np.column_stack([np.zeros(places.size), places.real.ravel(), places.imag.ravel()])
         return field.tube.sign * around(field, field.scene.image.data, points, axes, pattern).mean(axis=0)
 
-    wall = mean_at(0.5 * _TURNS).mean() - mean_at(0.12 * _TURNS).mean()
+    lumen = mean_at(0.12 * _TURNS).mean()
+    wall = mean_at(0.5 * _TURNS).mean() - lumen
     values = mean_at(np.multiply.outer(np.add.outer(_BESIDE, _RAYS), _TURNS)).reshape(3, *_RAYS.shape, -1)
     ridges = np.sort(values[0] - values[1:].max(axis=0), axis=1)[:, :3].mean(axis=1)  # a sheet has no weak places
-    return bool(ridges.max() > 0.5 * wall)
+    return bool(wall < max(lumen, 2 * ridges.max()))
 
 
 def discounted(field: Field, pieces: Pieces, proposed_nm: float) -> Pieces:
     """Lower the odds in proportion to how little of the proposed length was tube.
 
-    Where membranes meet, the corner between them looks like a tube, but its walls run on. Such a line is no sign that
-    there are tubes, and is discounted twice.
+    The corner where membranes meet looks like a tube, and so does the gap between two, in the other contrast. Such a
+    line is no sign that there are tubes, and is discounted again if there is hardly any other.
     """
     strands, odds = pieces
     shares = pieces.confidence * strands.lengths / max(proposed_nm, 1.0) / _USUAL_SHARE
     if not 0 < shares.sum() < 1:
         return pieces
     axes, picks = frames(field, strands), np.linspace(*strands.ends.T, _SECTIONS, axis=1).astype(int)
-    on_sheet = np.array([_wall_runs_on(field, strands.points[nodes], axes[nodes]) for nodes in picks])
-    return Pieces(strands, odds + np.log(max(shares[~on_sheet].sum(), 0.05)) * (1 + on_sheet[strands.owner]))
+    on_sheet = np.array([_made_of_sheets(field, strands.points[nodes], axes[nodes]) for nodes in picks])
+    share = shares[~on_sheet].sum()
+    for_all, for_sheets = np.log(np.clip([share, 4 * share], 0.05, 1))
+    return Pieces(strands, odds + for_all + for_sheets * on_sheet[strands.owner])

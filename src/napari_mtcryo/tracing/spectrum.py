@@ -44,6 +44,15 @@ def spectrum(image: Volume) -> Spectrum:
     return Spectrum(np.stack(np.meshgrid(*axes, indexing="ij"), -1).reshape(-1, 3), power.ravel() / power.sum())
 
 
+def _tilts_needed_deg(frequencies: Floats, beam_axis: str, tilt_axis_deg: Floats | float, dual_axis: bool) -> Floats:
+    beam, first, second = (frequencies[..., k] for k in {"z": (0, 1, 2), "y": (1, 0, 2), "x": (2, 1, 0)}[beam_axis])
+    cosine, sine = np.cos(np.radians(tilt_axis_deg)), np.sin(np.radians(tilt_axis_deg))
+    across = abs(cosine * second - sine * first)
+    if dual_axis:
+        across = np.maximum(across, abs(cosine * first + sine * second))
+    return np.degrees(np.arctan2(abs(beam), across))
+
+
 @dataclass(frozen=True)
 class Wedge:
     """The tilt geometry. The tilt axis lies across the beam; at 0° it is y, or z if the beam is y."""
@@ -59,12 +68,7 @@ class Wedge:
 
     def tilt_needed_deg(self, frequencies: Floats) -> Floats:
         """Return the tilt at which each zyx frequency is recorded."""
-        first, second = np.eye(3)[{"z": [1, 2], "y": [0, 2], "x": [1, 0]}[self.beam_axis]]
-        cosine, sine = np.cos(np.radians(self.tilt_axis_deg)), np.sin(np.radians(self.tilt_axis_deg))
-        across = abs(frequencies @ (cosine * second - sine * first))
-        if self.dual_axis:
-            across = np.maximum(across, abs(frequencies @ (cosine * first + sine * second)))
-        return np.degrees(np.arctan2(abs(frequencies @ self.beam), across))
+        return _tilts_needed_deg(frequencies, self.beam_axis, self.tilt_axis_deg, self.dual_axis)
 
     def recorded(self, frequencies: Floats) -> NDArray[np.bool_]:
         return self.tilt_needed_deg(frequencies) <= self.tilt_deg
@@ -80,25 +84,27 @@ def estimate_wedge(measured: Spectrum, voxel_nm: Floats, given: TraceParameters)
     level -= level.mean()
     frequencies, total = measured.frequencies[band], (level**2).sum() + 1e-9
 
-    def fit(wedge: Wedge) -> tuple[float, Wedge]:
-        degrees = np.ceil(wedge.tilt_needed_deg(frequencies)).astype(int)
-        count, inside = (np.cumsum(np.bincount(degrees, weights, 91))[:91] for weights in (None, level))
+    def fit(beam: str, dual: bool) -> tuple[float, Wedge]:
+        """Return the share of the variance that the best tilt axis and largest tilt explain, and that wedge."""
+        half = 45 if dual else 90
+        turns = np.arange(-half, half, 5.0) if given.tilt_axis_deg is None else np.array([given.tilt_axis_deg])
+        degrees = np.ceil(_tilts_needed_deg(frequencies, beam, turns[:, None], dual)).astype(int)
+        bins = (degrees + 91 * np.arange(len(turns))[:, None]).ravel()
+        count, inside = (
+            np.bincount(bins, weights, 91 * len(turns)).reshape(-1, 91).cumsum(axis=1)
+            for weights in (None, np.tile(level, len(turns)))
+        )
         explained = np.maximum(inside, 0) ** 2 * len(level) / np.maximum(count * (len(level) - count), 1) / total
-        tilt = round(given.tilt_deg or 35 + np.argmax(explained[35:81]))
-        share = explained[tilt] * (1.0 if wedge.beam_axis == "z" else 0.7)
-        tilt_deg = given.tilt_deg or float(tilt if share > 0.08 else 90)
-        return share, Wedge(tilt_deg, wedge.tilt_axis_deg, wedge.dual_axis, wedge.beam_axis)
+        tilts = np.array([round(given.tilt_deg)]) if given.tilt_deg else np.arange(35, 81)
+        turn, tilt = divmod(int(explained[:, tilts].argmax()), len(tilts))
+        share = explained[turn, tilts[tilt]] * (1.0 if beam == "z" else 0.7)
+        return share, Wedge(
+            given.tilt_deg or float(tilts[tilt] if share > 0.08 else 90), float(turns[turn]), dual, beam
+        )
 
+    duals = [True, False] if given.dual_axis is None else [given.dual_axis]
     share, best = max(
-        (
-            fit(Wedge(90, float(turn), dual, beam))
-            for beam in given.beam_axis or "zyx"
-            for dual in ([True, False] if given.dual_axis is None else [given.dual_axis])
-            for turn in (
-                range(-45 * (2 - dual), 45 * (2 - dual), 5) if given.tilt_axis_deg is None else [given.tilt_axis_deg]
-            )
-        ),
-        key=lambda fitted: fitted[0],
+        (fit(beam, dual) for beam in given.beam_axis or "zyx" for dual in duals), key=lambda each: each[0]
     )
     if share > 0.08:
         return best
