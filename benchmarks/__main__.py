@@ -65,6 +65,7 @@ def main(*names: Name, resume: bool = False, write: bool = True) -> int:
         Rewrite the page, besides printing the tables.
     """
     CACHE.mkdir(exist_ok=True)
+    os.environ["PYTHONWARNINGS"] = "ignore:resource_tracker"  # Each window's process is ended by force.
     finished = FINISHED.read_text().split() if resume and FINISHED.exists() else []
     failed = []
     with display():

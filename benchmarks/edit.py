@@ -26,6 +26,18 @@ def _click(dock: Any, position_nm: np.ndarray) -> None:
     dock.mouse.click(Click(position_nm, Scene.of(dock.viewer)))
 
 
+def _split_s(dock: Any, position_nm: np.ndarray) -> float:
+    """Click with the Split tool. In 3D the line in front may end just there, so the click moves until it cuts."""
+    dock.buttons["Split"].click()
+    count = len(dock.editor.lines)
+    for shift_nm in range(0, 200, 20):
+        taken = seconds(_click, dock, position_nm + shift_nm)
+        if len(dock.editor.lines) > count:
+            dock.buttons["Select"].click()
+            return taken
+    raise RuntimeError(dock.jobs.status.text())
+
+
 def _round(dock: Any, row: int) -> Iterator[tuple[str, float]]:
     """Yield each gesture's time until the document, layers and table are up to date, without painting."""
     editor, dims = dock.editor, dock.viewer.dims
@@ -38,12 +50,10 @@ def _round(dock: Any, row: int) -> Iterator[tuple[str, float]]:
     point, line = editor.pointer_nm, editor.selection[0]
     yield "Unfolded view and cross-section", seconds(dock.unfolded.paint) + seconds(dock.cross_section.paint)
     yield "Move a point", seconds(dock.mouse.move_handle, line, 5, editor.current().path[5] + 2)
-    press["Split"]()
-    yield "Split", seconds(_click, dock, point)
-    press["Select"]()
+    yield "Split", _split_s(dock, point)
     editor.select([*editor.selection, editor.lines.next_id - 1])
     yield "Connect", seconds(press["Connect"])
-    assert editor.document.history.undo_name == "Connect 2 lines"
+    assert editor.document.history.undo_name == "Connect 2 lines", dock.jobs.status.text()
     yield "Delete", seconds(press["Delete"])
     yield "Undo", seconds(press["Undo"])
     press["Delete"]()
@@ -55,6 +65,7 @@ def _round(dock: Any, row: int) -> Iterator[tuple[str, float]]:
 
 class Edit(Feature):
     dock = "Edit"
+    rounds = 3
 
     def inputs(self, scale: int) -> Path:
         return Convert().inputs(scale)
@@ -66,7 +77,7 @@ class Edit(Feature):
         from napari_mtcryo import editing
 
         lines = io.read_lines(given / "lines.am")
-        for line_id in lines.ids[:ROUNDS].tolist():
+        for line_id in lines.ids[: self.rounds].tolist():
             path = lines.paths[lines.row(line_id)]
             lines = editing.split(editing.move_point(lines, line_id, 5, path[5] + 2), line_id, path[20])
             lines = editing.delete(editing.connect(lines, [line_id, lines.next_id - 1]), [line_id])
@@ -74,7 +85,7 @@ class Edit(Feature):
 
     def in_window(self, window: Window, given: Path, out: Path) -> None:
         window.open(given / "tomogram.mrc", given / "lines.am")
-        for row in range(ROUNDS):
+        for row in range(self.rounds):
             steps = _round(window.dock, row)
             for _ in range(8):
                 window.do(steps.__next__)

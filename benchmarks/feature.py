@@ -16,6 +16,8 @@ class Feature(ABC):
 
     dock: str | None = None
     """The dock to open before the clock starts."""
+    only_opens = False
+    """Whether napari only opens the result, so that the baseline says nothing about it."""
 
     @abstractmethod
     def inputs(self, scale: int) -> Path: ...
@@ -46,7 +48,10 @@ class Feature(ABC):
             if type(self).in_window is not Feature.in_window:
                 routes["napari"] = [self._cost_in_window(given, empty()) for given in folders]
         headings = "", "time", "growth", "CPU time", "speed against the baseline", "peak memory", "longest stall"
-        rows = [[route, *_cells(costs, baselines)] for route, costs in routes.items()]
+        rows = [
+            [route, *_cells(costs, [] if route == "napari" and self.only_opens else baselines)]
+            for route, costs in routes.items()
+        ]
         return table(headings, [*rows, ["Baseline", _pair(map(duration, baselines)), *[""] * 5]])
 
     def _cost_in_window(self, given: Path, out: Path) -> Cost:

@@ -2,7 +2,6 @@
 
 import platform
 import re
-import subprocess
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -36,12 +35,11 @@ def gigabytes(amount: float) -> str:
 
 
 def provenance() -> str:
-    """Describe the machine, whether something else is keeping it busy, and the commit."""
+    """Describe the machine, and whether something else is keeping it busy."""
     listing = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", listing.read_text()) if listing.exists() else None
-    commit = subprocess.check_output(["git", "log", "-1", "--format=%h"], cwd=PAGE.parent, text=True).strip()
     busy = ", **shared with other work**" * (psutil.cpu_percent(0.5) > 30)
-    return f"{cores()} cores of {named[1] if named else platform.processor()}{busy}, {platform.system()}, at {commit}"
+    return f"{cores()} cores of {named[1] if named else platform.processor()}{busy}, {platform.system()}"
 
 
 def rewrite(name: str, tables: str, machine: str, page: Path = PAGE) -> None:

@@ -41,8 +41,7 @@ def _first_picture(window: Window, folder: Path) -> None:
 
 
 class Run(Feature):
-    """In napari there is no running, so that row is the opening of a finished run's folder."""
-
+    only_opens = True
     SIDE = 470
 
     def inputs(self, scale: int) -> Path:

@@ -30,7 +30,7 @@ def test_a_failure_stops_nothing_and_resuming_repeats_only_it(benchmarks, monkey
     names = {"start": lambda: "", "trace": lambda: str(1 / outcomes.pop()), "run": lambda: ""}
     for name, value in {"USUAL": names, "BENCHMARKS": names, "CACHE": tmp_path, "FINISHED": tmp_path / "done"}.items():
         monkeypatch.setattr(benchmarks, name, value)
-    monkeypatch.setenv("DISPLAY", "unused")
+    monkeypatch.setattr(benchmarks.os, "environ", {"DISPLAY": "unused"})
     monkeypatch.setattr(benchmarks.page, "provenance", lambda: "")
     monkeypatch.setattr(benchmarks.page, "rewrite", lambda name, *_: written.append(name))
     assert (benchmarks.main(), written) == (1, ["start", "run"])

@@ -54,7 +54,7 @@ def report():
             right += [link in truth for link in links_of(result)]
         rows.append([name, *(f"{counts[0] / total:.3f}" for total in counts[1:3]), *counts[3:].astype(int)])
     band, bands = np.digitize(given, [0.9, 0.99]), []
-    for k, name in enumerate(("0.5 to 0.9", "0.9 to 0.99", "above 0.99")):
+    for k, name in enumerate(("0.6 to 0.9", "0.9 to 0.99", "above 0.99")):
         bands.append([name, (band == k).sum(), *(f"{np.array(each)[band == k].mean():.3f}" for each in (given, right))])
     headings = "case", "precision", "recall", "errors", "with the baseline", "after review", "oscillating after"
     return f"{table(headings, rows)}\n\n{table(['probability', 'links', 'mean given', 'share right'], bands)}"
