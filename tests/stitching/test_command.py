@@ -11,7 +11,14 @@ from stitching.stacks import cut, links_of, scores, stitched, true_ends
 
 from napari_mtcryo import io
 from napari_mtcryo.core.volume import Volume
-from napari_mtcryo.workflows.stitch import Beside, Stored, stitch_files, write_decisions
+from napari_mtcryo.workflows.stitch import (
+    Beside,
+    Stored,
+    read_decisions,
+    stitch_files,
+    write_decisions,
+    write_stitching,
+)
 
 SERIES = {"tubes": 260, "layout": "scattered", "width_nm": 2500}
 
@@ -46,6 +53,15 @@ def test_an_untrusted_interface_is_named_and_the_status_is_3(mtcryo, files, tmp_
     status, out, err = mtcryo("stitch", *files[:2], files[1], "-o", tmp_path / "out.am")
     assert status == 3 and "s2 and s2 (2) were left unlinked" in err and "not trusted" in out
     assert {link[0] for link in table_links(tmp_path / "out.am")} == {0}
+
+
+def test_saving_over_other_decisions_keeps_a_copy_of_them(tmp_path):
+    result, output = stitched(**SERIES), tmp_path / "all.csv"
+    first, second = (result.decision("link", *pair) for pair in true_ends(cut(**SERIES))[:2])
+    for decisions in ([first], [first, second], [second]):
+        assert not (tmp_path / "replaced").exists()
+        write_stitching(output, result.decide(*decisions))
+    assert [read_decisions(path) for path in (tmp_path / "replaced").iterdir()] == [(first, second)]
 
 
 def test_decisions_are_replayed_and_a_moved_result_opens(mtcryo, files, tmp_path):

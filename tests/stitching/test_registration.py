@@ -153,6 +153,43 @@ def test_no_links_are_invented(pair, said):
     assert len(result.lines) == sum(len(lines or ()) for lines in sections)
 
 
+def bundle(seats, seed, tilt=0.25, splay=0.03):
+    """Return two sections of one bundle, each turned at random. A tube has the same id in all."""
+    rng, z, sections = np.random.default_rng(seed), np.linspace(8, 242, 14), []
+    tilt = tilt + rng.normal(size=(len(seats), 1, 2)) @ [splay, 1j * splay]
+    for k in range(2):
+        noise = rng.normal(size=(len(seats), 1, 2)) * 1.5 + rng.normal(size=(len(seats), len(z), 2)) * 0.7
+        places = (seats[:, None] + tilt * (z + 250 * k - 250) + noise @ [1, 1j]) * np.exp(6j * rng.random())
+        sections.append(Lines.from_paths(np.c_[z, each.real, each.imag] for each in places))
+    return sections
+
+
+def packed(seed, count=40):
+    rng, seats = np.random.default_rng(seed), []
+    while len(seats) < count:
+        seat = 190 * np.sqrt(rng.random()) * np.exp(2j * np.pi * rng.random())
+        seats += [seat] * all(abs(seat - other) > 35 for other in seats)
+    return np.array(seats)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_one_tight_bundle_is_linked_only_to_its_own_continuation(seed):
+    lower, upper = bundle(packed(seed), seed)
+    assert not links_of(stitch([lower, bundle(packed(seed + 9), seed)[1]]))
+    for signs in ([1, 1, 1], [-1, -1, 1]):
+        result = stitch([lower, moved(upper, lambda points: points * signs)])  # noqa: B023
+        assert links_of(result) == {(0, k, k) for k in range(40)}
+        assert len(result.warnings) == (signs[0] < 0) and result.interfaces[0].registration.model.gap_nm < 40
+
+
+def test_an_upright_axoneme_is_left_to_a_person_even_if_a_tube_is_missed():
+    ring = np.exp(2j * np.pi * np.arange(9) / 9)
+    lower, upper = bundle(np.r_[90 * ring, 97 * np.exp(0.21j) * ring], 0, tilt=0, splay=0)
+    result = stitch([lower.take(lower.ids != 0), upper.take(upper.ids != 3)])
+    assert "several alignments" in result.warnings[0]
+    assert len({round(each.affine.angle_deg / 20) for each in result.interfaces[0].verdict.alignments}) >= 3
+
+
 def test_a_section_on_its_side_is_refused():
     lines = cut(**SMALL).sections
     with pytest.raises(InputError, match=r"section 1 lies on its side.*about x"):

@@ -82,6 +82,13 @@ def test_decisions_outlast_edits_new_ids_and_new_names():
     assert again.rulings.lost == 1 and "1 of the decisions" in again.warnings[0]
 
 
+def test_decisions_outlast_renaming_and_trimming_at_once():
+    result, ((a, _), (_, d)) = stitched(), true_ends(cut())[:2]
+    trimmed = [Lines.from_paths(path[1:-1] for path in lines.paths) for lines in cut().sections[:2]]
+    again = stitch(trimmed, names=["one", "two"], decisions=[result.decision("link", a, d)])
+    assert again.rulings.partners[a] == d
+
+
 def test_an_end_without_a_partner_points_at_the_missed_tube():
     network, (a, b) = cut(), true_ends(cut())[3]
     kept = network.sections[1].take(network.sections[1].ids != b.tip // 2)

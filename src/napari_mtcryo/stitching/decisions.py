@@ -37,8 +37,12 @@ class Place(BaseModel):
         return cls(section=section.name, line=section.lines.ids[tip // 2], position_nm=position, direction=direction)
 
     def is_in(self, section: Section) -> bool:
-        tip = self.find(section)
-        return tip is not None and bool(np.abs(section.tips_nm[tip] - self.position_nm).max() < 0.02)
+        """Say whether a section has an end on this very course, as hardly any other section would."""
+        if (tip := self.find(section)) is None:
+            return False
+        offset, direction = section.tips_nm[tip] - self.position_nm, section.directions[tip]
+        on_course = np.linalg.norm(np.cross(offset, direction)) < 3 and direction @ self.direction > 0.99
+        return bool(on_course or np.abs(offset).max() < 0.02)
 
     def find(self, section: Section) -> int | None:
         """Return the end that this has become: one on the same course, though it may be trimmed or extended."""
@@ -104,7 +108,7 @@ def interpret(decisions: Sequence[Decision], sections: Sequence[Section]) -> Rul
     numbers = {section.name: number for number, section in enumerate(sections)}
 
     for place in (place for decision in decisions for place in decision.ends):
-        if place.section not in numbers:  # a section that was renamed still has an end at just that place
+        if place.section not in numbers:  # a section that was renamed still has that end
             for number, section in enumerate(sections):
                 if place.is_in(section):
                     numbers[place.section] = number

@@ -72,6 +72,17 @@ class Registration:
         noise = (1.3 * self.model.own_variances(pairs)[:2] + self.slack_nm**2) / self.weight
         return Anchors(placed.crossing[self.upper], pairs.bearing, pairs.slope, pairs.errors[:2], noise, self.upper)
 
+    @cached_property
+    def pattern_evidence(self) -> float:
+        """The evidence, less what any two tight bundles of parallel tubes would give when laid on each other."""
+        lower, upper = self.meeting.lower, self.meeting.upper
+        placed = place(upper, self.affine, self.model.z_ratio)
+        pairs = measure(lower, upper, placed, self.lower, self.upper, self.model.gap_nm)
+        angle = float(np.median(self.model.own_variances(pairs)[2:].prod(0))) ** 0.25 / 1.5
+        close = lower.density(70.0, angle)[self.lower] + upper.density(70.0, angle)[self.upper]
+        usual = lower.crowding[self.lower] + upper.crowding[self.upper]
+        return self.evidence - float(np.sqrt(self.weight) @ np.log(np.maximum(close / usual, 1)))
+
     def shifts_at(self, points: Points) -> Shifts:
         """Return the displacement that follows the affine map, at points of the lower frame."""
         return predict(self.anchors, self.model.warp, self.strain, points, np.full(len(points), -1))
@@ -171,8 +182,10 @@ def _with_geometry(model: LinkModel, pairs: Pairs, probability: Floats, shifts: 
     # Noise in the directions alone would favour whatever gap leaves least to extrapolate.
     from_noise = variances[3] / 8 * pairs.along_nm / np.maximum(pairs.slope, 0.1)
     prior = 1 / (_GAP_DOUBT_NM**2 + (model.gap_nm - USUAL_GAP_NM) ** 2)  # long-tailed: a whole section may be lost
-    pull = (USUAL_GAP_NM - model.gap_nm) * prior - weights[1] @ (by_gap * pairs.errors[1] - from_noise)
-    gap = max(model.gap_nm + pull / (weights[1] @ by_gap**2 + prior), 0.0)
+    # Parallel tubes cannot tell a gap from a shift.
+    telling = weights[1] * np.clip(np.var(flat * pairs.bearing) / np.median(variances[2:].sum(0)) - 1, 0, 1)
+    pull = (USUAL_GAP_NM - model.gap_nm) * prior - telling @ (by_gap * pairs.errors[1] - from_noise)
+    gap = max(model.gap_nm + pull / (telling @ by_gap**2 + prior), 0.0)
     by_ratio = pairs.slope * flat
     pull = (weights[3] * by_ratio) @ pairs.errors[3] - np.log(model.z_ratio) / 0.1**2
     return replace(model, gap_nm=gap, z_ratio=model.z_ratio * np.exp(pull / (weights[3] @ by_ratio**2 + 1 / 0.1**2)))

@@ -64,11 +64,14 @@ class Face:
     @cached_property
     def crowding(self) -> Floats:
         """The density of crossing ends about each one, for each nm² and steradian."""
-        width, angle = 130.0, 0.2
-        place = np.c_[as_yx(self.crossing) / width, as_yx(self.heading) / angle, self.slope / angle]
+        return self.density(130.0, 0.2, 0.3)
+
+    def density(self, width_nm: float, angle: float, added: float = 0.0) -> Floats:
+        """Return that density, smoothed over this width and this angle in radians, with so many ends added."""
+        place = np.c_[as_yx(self.crossing) / width_nm, as_yx(self.heading) / angle, self.slope / angle]
         distance, near = cKDTree(place).query(place, range(2, 26), distance_upper_bound=4)
         others = (np.exp(-0.5 * distance**2) * np.r_[self.chance, 0][near]).sum(1)
-        return (others + 0.3) / (2 * np.pi * width * angle) ** 2
+        return (others + added) / (2 * np.pi * width_nm * angle) ** 2
 
 
 @dataclass(frozen=True, eq=False)

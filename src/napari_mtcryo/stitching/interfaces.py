@@ -109,9 +109,11 @@ def _turned_if_need_be(interface: Interface, top: int | None, tick: Tick) -> Int
     tops = (1, 0) if top is None else (top,)
     possible = [each for each in verdict.alignments if each.meeting.sides[0] in tops]
     plain = verdict.plain and verdict.alignments[0] in possible
+    meetings = [Meeting(below, above, sides) for sides in product(tops, (0, 1))]
+    if plain and verdict.small and not interface.landmarks:
+        plain = not verdict.yields_to(search([(each, True) for each in meetings], tick))
     if plain or interface.landmarks or _hopeless(below, above):
         return replace(interface, top=top)
-    meetings = [Meeting(below, above, sides) for sides in product(tops, (0, 1))]
     ways = [(each, mirrored) for each in meetings for mirrored in (False, True) if mirrored or each.sides != (1, 0)]
     return Interface(below, above, search(ways, tick, possible), top=top)
 

@@ -12,13 +12,23 @@ _UNLIKE = 3.0  # sections of one ribbon do not differ in thickness by this facto
 
 
 def notices(
-    sections: Sequence[Section], interfaces: Sequence[Interface], transforms: Sequence[Transform], lost: int
+    sections: Sequence[Section],
+    interfaces: Sequence[Interface],
+    transforms: Sequence[Transform],
+    lost: int,
+    cut_nm: float | None,
 ) -> list[str]:
     """Name untrusted interfaces, sections that were turned over, and the number of decisions that were `lost`."""
     found = [_unlinked(each) for each in interfaces if not each.trusted]
     breaks = [k + 1 for k, each in enumerate(interfaces) if not each.trusted]
     for run in np.split(np.arange(len(sections)), breaks):
         found += _turned([sections[k].name for k in run], [transforms[k] for k in run])
+    thickest = max(sections, key=lambda section: section.thickness_nm)
+    if cut_nm and thickest.surfaces and thickest.thickness_nm > 1.2 * cut_nm:
+        found.append(
+            f"{thickest.name} is {thickest.thickness_nm:.0f} nm thick, and was squeezed to the given {cut_nm:g} nm. "
+            "The beam only thins a section, so check that number."
+        )
     if lost:
         found.append(f"{lost} of the decisions could not be used, for want of the ends or neighbours that they name.")
     return found

@@ -146,6 +146,18 @@ def residuals(interface: Interface) -> Floats:
     return np.hypot(*matching.field.pairs.errors[:2, matching.states[linked] - linked - 1])
 
 
+def matched_share(interface: Interface) -> float:
+    """Return the linked share of the ends that reach a face where both sections have data, on the better side."""
+    if not (matching := interface.matching):
+        return 0.0
+    faces, links = (matching.meeting.lower, matching.meeting.upper), matching.links
+    counts = [
+        len(np.union1d(face.end[inside & (face.chance > 0.5)], linked))
+        for face, inside, linked in zip(faces, matching.field.overlap, (links.lower, links.upper))
+    ]
+    return len(links.lower) / max(min(counts), 1)
+
+
 def summary(stitching: Stitching) -> list[dict[str, Any]]:
     """Return what was found at each interface, in plain numbers."""
     rows = []
@@ -162,7 +174,7 @@ def summary(stitching: Stitching) -> list[dict[str, Any]]:
             misses = residuals(interface)
             row |= {
                 "evidence": round(best.evidence, 1),
-                "matched_share": round(best.share, 3),
+                "matched_share": round(matched_share(interface), 3),
                 "residual_nm": round(float(np.median(misses)), 1) if len(misses) else None,
                 "rotation_deg": round(best.affine.angle_deg, 2),
                 "stretches": [round(float(each), 4) for each in best.affine.stretches],

@@ -12,16 +12,19 @@ from napari_mtcryo.stitching.elastic import Meeting, Registration, settle, sprea
 from napari_mtcryo.stitching.faces import Face
 from napari_mtcryo.stitching.patches import patched
 from napari_mtcryo.stitching.plane import MIRROR, Affine, Indices
+from napari_mtcryo.stitching.rotations import turned_starts
 from napari_mtcryo.stitching.spacing import evenly_spaced, irregular_alike, out_of_step
 
 LEAST_EVIDENCE = 25.0
 """With half a unit more for each pair: a search finds some likeness between any two faces."""
+LEAST_PATTERN = 10.0
+"""Of `Registration.pattern_evidence`. Bundles that do not continue each other give less than zero."""
 LEAST_SHARE = 0.5
 LEAST_LEAD = 4.5
 """Over the next best alignment, for each root of the number of pairs. In a regular array, that is what chance gives."""
 _PLAIN_SHARE = 0.72  # above this, no other way of turning the section is tried
 _HOPEFUL_SHARE = 0.35
-_SMALL = 40  # with fewer pairs, other phases are tried whatever the spacing
+_SMALL = 40  # with fewer pairs, other phases, turns and the mirror image are tried, however well they fit
 _WIDEST_GAP = 0.5  # of a section's thickness
 _MOST_STRETCH = 1.45
 
@@ -38,6 +41,15 @@ class Verdict:
     @property
     def plain(self) -> bool:
         return self.doubt is None and self.alignments[0].share > _PLAIN_SHARE
+
+    @property
+    def small(self) -> bool:
+        """Whether the best alignment has so few pairs that its mirror image may fit too."""
+        return len(self.alignments[0].lower) < _SMALL
+
+    def yields_to(self, other: "Verdict") -> bool:
+        """Say whether the other's best alignment is clearly better."""
+        return bool(other.alignments) and _leads(other.alignments[0], self.alignments[0])
 
 
 def search(ways: Sequence[tuple[Meeting, bool]], tick: Tick, known: Sequence[Registration] = ()) -> Verdict:
@@ -63,6 +75,7 @@ def search(ways: Sequence[tuple[Meeting, bool]], tick: Tick, known: Sequence[Reg
                     found = _distinct([*found, _patched_if_sound(settle(again, tick), tick)])
         if found and found[0] is not compared:
             found = _distinct([*found, *_phases(found[0], tick)])
+            found = _distinct([*found, *_turns(found[0], tick)])
             compared = found[0]
         if _verdict(found).plain:
             break
@@ -140,11 +153,21 @@ def _phases(base: Registration, tick: Tick) -> list[Registration]:
     return [*found, settle(in_phase(best), tick, 2)]
 
 
+def _turns(base: Registration, tick: Tick) -> list[Registration]:
+    if base.share < _HOPEFUL_SHARE or len(base.lower) >= 2 * _SMALL:
+        return []
+    return [settle(Registration.begin(base.meeting, start, base.model), tick, 2) for start in turned_starts(base)]
+
+
+def _leads(best: Registration, rival: Registration) -> bool:
+    return bool(best.evidence - rival.evidence >= LEAST_LEAD * np.sqrt(len(best.lower)))
+
+
 def _verdict(found: Sequence[Registration]) -> Verdict:
     if not found:
         return Verdict((), "too few lines reach the faces, or they form no common pattern")
-    doubt, lead = _doubt(found[0]), LEAST_LEAD * np.sqrt(len(found[0].lower))
-    if not doubt and len(found) > 1 and found[0].evidence - found[1].evidence < lead:
+    doubt = _doubt(found[0])
+    if not doubt and len(found) > 1 and not _leads(*found[:2]):
         doubt = "several alignments fit about equally well"
     return Verdict(tuple(found), doubt)
 
@@ -152,7 +175,8 @@ def _verdict(found: Sequence[Registration]) -> Verdict:
 def _doubt(best: Registration) -> str | None:
     least, most = best.affine.stretches
     thickness = min(best.meeting.below.thickness_nm, best.meeting.above.thickness_nm)
-    if best.evidence < LEAST_EVIDENCE + len(best.lower) / 2 or max(most, 1 / least) > _MOST_STRETCH:
+    weak = best.evidence < LEAST_EVIDENCE + len(best.lower) / 2 or best.pattern_evidence < LEAST_PATTERN
+    if weak or max(most, 1 / least) > _MOST_STRETCH:
         return "no alignment is clearly better than chance: a section may be missing, out of order or from another cell"
     if best.share < LEAST_SHARE:
         return f"only {best.share:.0%} of the ends find a partner: a section between them may be missing"

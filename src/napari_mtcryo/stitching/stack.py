@@ -114,7 +114,7 @@ class Stitching:
     @property
     def warnings(self) -> list[str]:
         """What a person should know."""
-        return notices(self.sections, self.interfaces, self.transforms, self.rulings.lost)
+        return notices(self.sections, self.interfaces, self.transforms, self.rulings.lost, self.frame.thickness_nm)
 
     def __repr__(self) -> str:
         links, untrusted = sum(len(each.lower) for each in self.links), sum(not i.trusted for i in self.interfaces)
