@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from qtpy.QtCore import Qt
-from stitching.stacks import cut, imaged, links_of, scores, true_ends
+from stitching.stacks import cut, imaged, links_of, moved, scores, true_ends
 
 from napari_mtcryo import io, stitching
 from napari_mtcryo.gui.lines import document_of, show_lines
@@ -73,6 +73,16 @@ def test_a_click_in_the_canvas_resolves_an_oscillating_node(viewer, open_dock, c
     assert dock.session.result.rulings.partners[end] == truth[end]
 
 
+def test_an_interface_above_all_sections_is_on_the_slice(viewer, open_dock, press, qtbot):
+    for k, lines in enumerate(cut(**SMALL).sections):
+        show_lines(viewer, moved(lines, lambda points: points + np.array([3.5, 0, 0])), f"s{k}")
+    dock = open_dock("Stitch")
+    dock.options.set(stitching.StitchParameters(section_thickness_nm=330))
+    press(dock, dock.main_button)
+    qtbot.wait(50)
+    assert len(dock.overlay.layers["ends"]._view_data) > 100
+
+
 def test_order_align_by_hand_save_replay_and_open(viewer, open_dock, canvas, qtbot, press, tmp_path, mtcryo):
     network, paths = cut(**SMALL), [tmp_path / name for name in ("b.csv", "a.csv")]
     # Four lines in common could be chance.
@@ -103,6 +113,10 @@ def test_order_align_by_hand_save_replay_and_open(viewer, open_dock, canvas, qtb
     dock.session.save(tmp_path / "mine.csv")
     qtbot.waitUntil(lambda: not dock.jobs.busy, timeout=60_000)
     assert (tmp_path / "mine.links.csv").read_text() == (tmp_path / "stitched.links.csv").read_text()
+    for key in ("Ctrl+Z", "Ctrl+Shift+Z"):  # the file that the same sections would find again keeps up
+        canvas.press(key)
+        qtbot.waitUntil(lambda: not dock.jobs.busy, timeout=60_000)
+        assert read_decisions(tmp_path / "stitched.decisions.json") == dock.session.result.decisions
     viewer.layers.clear()
     (whole,) = viewer.open(tmp_path / "mine.csv", plugin="napari-mtcryo")
     assert dock.offer_button.isVisible()

@@ -61,6 +61,8 @@ class AligningPanel(QWidget):
             overlay.mark([Mark(overlay.stubs.path(end)[0], end=end)])  # type: ignore[index]
         elif first:
             self._session.decide(result.decision("landmark", first, end))
+            if not result.rulings.landmarks.get(self._number):
+                self.about.setText("That is one pair. Click a second, far from it.")
 
     def _use(self) -> None:
         self._session.decide(self._session.solved.choice(self._number, self.view.currentIndex() - 1))

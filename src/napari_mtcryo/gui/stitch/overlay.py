@@ -63,7 +63,7 @@ class Overlay:
             self._hidden.append(layer)
             layer.visible = False
         if not self.layers:
-            self._plane_nm = stubs.height_nm
+            self._plane_nm = self._on_slider(stubs.height_nm)
         self.stubs = stubs
         colours = np.repeat(_COLOURS[stubs.section - stubs.interface], stubs.paths_nm.shape[1] - 1, axis=0)
         self._vectors("ends", _segments(stubs.paths_nm), colours, afresh)
@@ -149,6 +149,11 @@ class Overlay:
         self._backdrop.close()
         self._zoomed.stop()
         self.hide()
+
+    def _on_slider(self, height_nm: float) -> float:
+        """Return a height just above a step of the slider, which cannot reach between its last step and the top."""
+        start, _, step = np.array(self._viewer.dims.range[-3]) * nm_per_unit(self._viewer)
+        return float(start + step * (max((height_nm - start) // step, 0) + 0.01))
 
     def _remove(self, layer: Any) -> None:
         if layer in self._viewer.layers:

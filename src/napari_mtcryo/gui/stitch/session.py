@@ -32,6 +32,8 @@ class Session:
         self.entries: list[Entry] = []
         self.output: Path | None = None
         """Where the network is, or would be, saved. The decisions lie beside it."""
+        self._working: Path | None = None
+        """The decisions' file that pressing Stitch on the same sections will find. It is kept up after a save."""
         self.history: History[tuple[Decision, ...]] = History(())
 
     @property
@@ -65,18 +67,19 @@ class Session:
         fresh = section_names(files) if files else [entry.name for entry in entries]
         names = [known.get(entry, name) for entry, name in zip(entries, fresh)]
         if self.output and set(entries) & set(self.entries):
-            output, decisions = self.output, self.history.current
+            output, decisions, working = self.output, self.history.current, self._working
         else:
             output = files[0].with_name("stitched.csv") if files else _unsaved_output(entries)
-            stored = Beside.of(output).decisions
-            decisions = read_decisions(stored) if stored.exists() else ()
+            working = Beside.of(output).decisions
+            decisions = read_decisions(working) if working.exists() else ()
 
         def work(progress: Progress) -> Stitching:
             return stitching.stitch(
                 lines, parameters, names=names, decisions=decisions, earlier=earlier, progress=progress
             )
 
-        self.in_background(work, lambda result: self.adopt(result, entries, output), [each.layer for each in entries])
+        layers = [entry.layer for entry in entries]
+        self.in_background(work, lambda result: self.adopt(result, entries, output, working), layers)
 
     def in_background(
         self, work: Callable[[Progress], Stitching], done: Callable[[Stitching], None], needs: Sequence[Any] = ()
@@ -88,12 +91,12 @@ class Session:
 
         self.jobs.start(placed, done, needs=needs)
 
-    def adopt(self, result: Stitching, entries: Sequence[Entry], output: Path) -> None:
+    def adopt(self, result: Stitching, entries: Sequence[Entry], output: Path, working: Path | None = None) -> None:
         if result.decisions != self.history.current or output != self.output:
             self.history = History(())
             for count, decision in enumerate(result.decisions, 1):
                 self.history.push(result.decisions[:count], decision.kind)
-        self.entries, self.output = list(entries), output
+        self.entries, self.output, self._working = list(entries), output, working
         self._show(result)
 
     def save(self, output: Path) -> None:
@@ -140,7 +143,8 @@ class Session:
         move()
         decisions = self.history.current
         try:
-            write_decisions(Beside.of(self.output).decisions, decisions)
+            for path in dict.fromkeys(filter(None, (Beside.of(self.output).decisions, self._working))):
+                write_decisions(path, decisions)
         finally:  # a decision that cannot be saved still counts, and the error says so
             realigns = any(each.kind in ("landmark", "alignment") for each in {*decisions} ^ {*result.decisions})
             if realigns or result.parameters.learn_from_decisions:

@@ -8,7 +8,7 @@ from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
 
 from napari_mtcryo.stitching import Stitching
-from napari_mtcryo.stitching.review import residuals, to_review
+from napari_mtcryo.stitching.review import matched_share, residuals, to_review
 
 
 class InterfaceTable(QTableWidget):
@@ -36,9 +36,9 @@ class InterfaceTable(QTableWidget):
             if k < len(self._filled) and self._filled[k][0] is interface and self._filled[k][1] == count:
                 continue
             cells = ["none", "", "", "not trusted"]
-            if interface.trusted and interface.registration:
+            if interface.trusted:
                 miss = f"{np.median(misses):.1f} nm" if len(misses := residuals(interface)) else ""
-                cells = [f"{count:,}", f"{interface.registration.share:.0%}", miss, f"{to_review(interface):,}"]
+                cells = [f"{count:,}", f"{matched_share(interface):.0%}", miss, f"{to_review(interface):,}"]
             for column, cell in enumerate([interface.below.name, *cells]):
                 item = QTableWidgetItem(cell)
                 if not interface.trusted:

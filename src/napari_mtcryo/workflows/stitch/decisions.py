@@ -1,12 +1,14 @@
 """The file that holds a person's decisions."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
 from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.io.backup import keep_if_edited
 from napari_mtcryo.io.files import replacing
 from napari_mtcryo.stitching import Decision
 
@@ -33,3 +35,11 @@ def write_decisions(path: Path, decisions: Sequence[Decision]) -> None:
         temporary.write_text(
             _DecisionsFile(decisions=tuple(decisions)).model_dump_json() + "\n", encoding="utf-8", newline="\n"
         )
+
+
+def keep_other_decisions(path: Path, decisions: Sequence[Decision]) -> None:
+    """Keep a copy of a file that is about to be replaced, unless all that it holds is among these decisions."""
+    with suppress(FileNotFoundError, InputError):
+        if set(read_decisions(path)) <= set(decisions):
+            return
+    keep_if_edited(path)

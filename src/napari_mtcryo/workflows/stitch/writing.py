@@ -18,7 +18,7 @@ from napari_mtcryo.io.files import replacing
 from napari_mtcryo.io.line_options import Grid, ReadOptions, WriteOptions, on_tomogram, remembered_grid
 from napari_mtcryo.io.record import run_record
 from napari_mtcryo.stitching import Stitching
-from napari_mtcryo.workflows.stitch.decisions import write_decisions
+from napari_mtcryo.workflows.stitch.decisions import keep_other_decisions, write_decisions
 from napari_mtcryo.workflows.stitch.paths import Beside, refuse_sections
 from napari_mtcryo.workflows.stitch.volume import registered
 
@@ -49,6 +49,7 @@ def write_stitching(
         keep_if_edited(path)
     io.write_lines(output, lines, record, options)
     if result.decisions or beside.decisions.exists():
+        keep_other_decisions(beside.decisions, result.decisions)
         write_decisions(beside.decisions, result.decisions)
     with replacing(beside.links) as temporary:
         table = pd.DataFrame(result.link_table())
