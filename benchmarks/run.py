@@ -20,8 +20,8 @@ def stack(folder: Path, count: int, side: int) -> None:
 
     patch = simulate.tomogram(simulate.Specimen(seed=SEED, shape=(100, 250, 250), tubes=0, sheets=0))[0].data
     cytoplasm = np.stack([mirrored(plane, side // 2, side // 2) for plane in patch])
-    flawless = {"jitter_nm": 0.5, "short_nm": 1, "false": 0}
-    series = Series(seed=SEED, sections=count, tubes=max(side**2 // 8000, 70), width_nm=1.3 * side, **flawless)
+    kind = {"layout": "scattered", "elevation_deg": 45, "jitter_nm": 0.5, "short_nm": 1, "false": 0}
+    series = Series(seed=SEED, sections=count, tubes=max(side**2 // 8000, 70), width_nm=1.3 * side, **kind)
     for k, lines in enumerate(serial_sections(series).sections):
         canvas, points = Canvas(cytoplasm.shape, 2.4), lines.packed.points
         shift = np.r_[2 - points[:, 0].min(), 0.6 * side - np.median(points[:, 1:], axis=0)]

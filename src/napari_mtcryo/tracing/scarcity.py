@@ -39,7 +39,8 @@ def discounted(field: Field, pieces: Pieces, proposed_nm: float) -> Pieces:
     shares = pieces.confidence * strands.lengths / max(proposed_nm, 1.0) / _USUAL_SHARE
     if not 0 < shares.sum() < 1:
         return pieces
-    axes, picks = frames(field, strands), np.linspace(*strands.ends.T, _SECTIONS, axis=1).astype(int)
+    axes, (first, last) = frames(field, strands), strands.ends.T
+    picks = np.linspace(first, last, _SECTIONS, axis=1).astype(int)
     on_sheet = np.array([_made_of_sheets(field, strands.points[nodes], axes[nodes]) for nodes in picks])
     share = shares[~on_sheet].sum()
     for_all, for_sheets = np.log(np.clip([share, 4 * share], 0.05, 1))
