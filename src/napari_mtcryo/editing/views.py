@@ -26,11 +26,6 @@ def sample(volume: Volume, grid_nm: NDArray[np.float64]) -> NDArray[np.float32]:
     return map_coordinates(np.asarray(box.data, np.float32), index, order=1, cval=np.nan)
 
 
-def corners_nm(volume: Volume) -> NDArray[np.float64]:
-    """Return the centres of the first and the last voxel."""
-    return volume.bounds_nm
-
-
 def level_sides(
     tangents: NDArray[np.float64], fallback: ArrayLike = (0, 1, 0)
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

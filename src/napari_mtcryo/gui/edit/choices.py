@@ -3,7 +3,6 @@
 from qtpy.QtWidgets import QLineEdit
 
 from napari_mtcryo.core.errors import InputError, MissingVoxelSize
-from napari_mtcryo.editing.views import corners_nm
 from napari_mtcryo.gui.edit.editor import Editor
 from napari_mtcryo.gui.layers import LayerChoice, is_lines, is_tomogram
 from napari_mtcryo.gui.lines import document_of
@@ -60,7 +59,7 @@ class Choices(Form):
         editor, text = self._editor, ""
         try:
             if editor.image_layer is not None:
-                low, high = corners_nm(editor.volume())
+                low, high = editor.volume().bounds_nm
                 corners = editor.document.index.corners_nm if editor.document and len(editor.lines) else None
                 if corners is not None and ((corners[0] > high) | (corners[1] < low)).any():
                     text = "These lines lie outside this tomogram. Is it theirs, and are both units right?"

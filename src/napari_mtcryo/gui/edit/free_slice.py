@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.geometry import unit
 from napari_mtcryo.editing import plane_slice
-from napari_mtcryo.editing.views import corners_nm, course, level_sides
+from napari_mtcryo.editing.views import course, level_sides
 from napari_mtcryo.gui.actions import CTRL
 from napari_mtcryo.gui.edit.editor import Editor
 from napari_mtcryo.gui.edit.tools import Target, use_tool
@@ -61,7 +61,7 @@ class FreeSlice(Picture):
             self._layer, self.axes = editor.image_layer, np.eye(3)
             self._layer.depiction = "plane"
             self._layer.plane.events.connect(self._follow_layer)
-            self.move_to(np.clip(self.centre_nm if centre is None else centre, *corners_nm(volume)))
+            self.move_to(np.clip(self.centre_nm if centre is None else centre, *volume.bounds_nm))
         self.on = on
         self.setVisible(on)
         editor.tool_chosen.emit()
@@ -101,7 +101,7 @@ class FreeSlice(Picture):
         if not self.on or abs(slope) < 0.02:
             return None
         place = click.position_nm + (self.centre_nm - click.position_nm) @ self.axes[0] / slope * click.scene.ahead
-        return place if np.allclose(place, np.clip(place, *corners_nm(self._editor.volume()))) else None
+        return place if np.allclose(place, np.clip(place, *self._editor.volume().bounds_nm)) else None
 
     def paint(self) -> None:
         editor, edges = self._editor, (-self.width_nm / 2, self.width_nm / 2)

@@ -11,7 +11,6 @@ from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.progress import Progress, Step
 from napari_mtcryo.editing.edits import beyond
 from napari_mtcryo.editing.line import Line
-from napari_mtcryo.editing.views import corners_nm
 from napari_mtcryo.gui.edit.editor import Editor
 from napari_mtcryo.gui.layers import TRACING
 
@@ -24,9 +23,7 @@ def tracing_of(editor: Editor) -> Any:
     One of only a part of the tomogram, as from a preview, does not count.
     """
     stored = editor.document.layer.metadata.get(TRACING) if editor.document else None
-    if stored and (
-        editor.image_layer is None or np.allclose(stored.field.scene.bounds_nm, corners_nm(editor.volume()))
-    ):
+    if stored and (editor.image_layer is None or np.allclose(stored.field.scene.bounds_nm, editor.volume().bounds_nm)):
         return stored
     return editor.tracing
 

@@ -27,7 +27,7 @@ from napari_mtcryo.gui.widgets import ask_to_choose, options_fold, row
 from napari_mtcryo.io.class_stacks import ClassFile, read_classes
 from napari_mtcryo.io.record import check_folder
 
-_REDRAW_MS = 150
+_REDRAW_MS = 500
 
 
 def _is_map(layer: Any) -> bool:
