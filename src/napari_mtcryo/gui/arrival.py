@@ -5,9 +5,10 @@ from typing import Any
 
 import napari
 from napari.plugins.utils import get_preferred_reader
-from qtpy.QtCore import QEvent, QObject, QTimer
+from qtpy.QtCore import QEvent, QObject
 
 from napari_mtcryo.gui.desk import Desk, window_of
+from napari_mtcryo.gui.later import later
 from napari_mtcryo.gui.lines import watch
 from napari_mtcryo.gui.readers import project_at
 from napari_mtcryo.gui.safety import Guard, autosave_folder
@@ -31,7 +32,7 @@ def prepare(viewer: Any) -> bool:
 def arrive() -> None:
     """Prepare the window in which a file or sample is opened. If a crash left work behind, open a dock to offer it."""
     if (viewer := napari.current_viewer()) is not None and prepare(viewer) and user_is_present():
-        QTimer.singleShot(0, window_of(viewer), lambda: _offer_recovery(viewer))
+        later(0, window_of(viewer), lambda: _offer_recovery(viewer))
 
 
 def _offer_recovery(viewer: Any) -> None:
@@ -55,7 +56,7 @@ class _Drops(QObject):
         if not paths or not all(path and _is_ours_alone(path) for path in paths):
             return False
         event.accept()
-        QTimer.singleShot(0, self, lambda: self._viewer.open(paths, plugin="napari-mtcryo"))  # frees the file manager
+        later(0, self, lambda: self._viewer.open(paths, plugin="napari-mtcryo"))  # frees the file manager
         return True
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from npe2 import plugin_manager
-from qtpy.QtCore import QEvent, QSize, Qt, QTimer, Signal
+from qtpy.QtCore import QEvent, QSize, Qt, Signal
 from qtpy.QtWidgets import QDockWidget, QFileDialog, QFrame, QHBoxLayout, QPushButton, QScrollArea, QVBoxLayout, QWidget
 
 from napari_mtcryo.core.errors import InputError
@@ -16,6 +16,7 @@ from napari_mtcryo.gui.arrival import prepare
 from napari_mtcryo.gui.desk import Desk
 from napari_mtcryo.gui.empty import EmptyCard, Invitation
 from napari_mtcryo.gui.jobs import JobBar
+from napari_mtcryo.gui.later import later
 from napari_mtcryo.gui.layers import unwrapped
 from napari_mtcryo.gui.readers import get_reader
 from napari_mtcryo.gui.recovery import Recovery
@@ -206,7 +207,7 @@ class Dock(QWidget):
 
     def _delete_once_saved(self) -> None:
         if any(bar.busy for bar in self.findChildren(JobBar)):
-            QTimer.singleShot(100, self, lambda: self._delete_once_saved())  # the lambda keeps the dock alive
+            later(100, self, lambda: self._delete_once_saved())  # the lambda keeps the dock alive
         else:
             self.deleteLater()
 

@@ -13,6 +13,7 @@ from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.gui import saving
 from napari_mtcryo.gui.desk import window_of
+from napari_mtcryo.gui.later import later
 from napari_mtcryo.gui.lines import Document, document_of
 from napari_mtcryo.gui.widgets import ask_to_choose
 from napari_mtcryo.io.autosave import Autosave
@@ -125,7 +126,7 @@ class Guard(QObject):
             self._keepers.pop(document).close()
         else:  # A removal cannot be stopped, so the layer is put back.
             self._keepers[document].write_now()
-            QTimer.singleShot(0, self, lambda: self._viewer.layers.insert(event.index, layer))
+            later(0, self, lambda: self._viewer.layers.insert(event.index, layer))
 
     def _may_close(self, document: Document) -> bool:
         if not document.unsaved:

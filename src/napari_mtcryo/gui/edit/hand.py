@@ -12,6 +12,7 @@ from napari_mtcryo import editing
 from napari_mtcryo.core.geometry import resample
 from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.gui.edit.editor import Editor
+from napari_mtcryo.gui.later import later
 from napari_mtcryo.gui.layers import DERIVED
 from napari_mtcryo.gui.lines import LAYER_PLACEMENT, UNIT_NM
 from napari_mtcryo.gui.lines.colours import SELECTED
@@ -204,4 +205,4 @@ class Hand(QObject):
             return lines
 
         if steps:  # napari is still in the middle of its own change
-            QTimer.singleShot(0, self, lambda: editor.edit(name, change))
+            later(0, self, lambda: editor.edit(name, change))
