@@ -18,6 +18,8 @@ from napari_mtcryo.core.progress import Progress, Step
 from napari_mtcryo.gui.actions import CANCEL
 from napari_mtcryo.gui.widgets import column, plain_label, row, set_role
 
+_PROGRESS_S = 0.5  # any change repaints the whole window, which without a graphics card takes a core from the job
+
 
 def for_the_window(message: str) -> str:
     """Name fields instead of flags. A word joiner after "<" keeps napari from taking a file's name for markup."""
@@ -112,7 +114,7 @@ class JobBar(QWidget):
         self.cancel_button.clicked.connect(self.cancel)
         self._job: Job | None = None
         self._done: Any = None
-        self._in_window = True
+        self._in_window, self._progress_shown = True, 0.0
         self._timer = QTimer(self, interval=20)
         self._timer.timeout.connect(self._poll)
 
@@ -190,9 +192,18 @@ class JobBar(QWidget):
 
     def _show_busy(self, busy: bool) -> None:
         self.bar.setValue(0)
+        self._progress_shown = -_PROGRESS_S
         self._running.setVisible(busy)
         self._timer.start() if busy else self._timer.stop()
         self.busy_changed.emit(busy)
+
+    def _show_progress(self, job: Job) -> None:
+        if job.step.fraction:  # only a save that reports its progress can be stopped
+            self.cancel_button.setEnabled(True)
+        if time.monotonic() - self._progress_shown >= _PROGRESS_S:
+            self._progress_shown = time.monotonic()
+            self.bar.setValue(round(1000 * job.step.fraction))
+            self._show(f"{job.step.stage}…\n{job.note}".strip(), "")
 
     def _finish(self, text: str) -> None:
         self._job, self._done, self._preview, self._needs = None, None, None, ()  # they may hold deleted layers
@@ -212,10 +223,7 @@ class JobBar(QWidget):
         if job is not self._job:
             return
         if running:
-            self.bar.setValue(round(1000 * job.step.fraction))
-            if job.step.fraction:  # only a save that reports its progress can be stopped
-                self.cancel_button.setEnabled(True)
-            return self._show(f"{job.step.stage}…\n{job.note}".strip(), "")
+            return self._show_progress(job)
         done = self._done
         self._finish("")
         try:
