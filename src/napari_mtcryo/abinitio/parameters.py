@@ -27,7 +27,7 @@ class InitialModelParameters(Parameters):
         description="Independent searches: by default 6, or 12 under symmetry. "
         "Up to three times as many run if they disagree.",
     )
-    contrast: Literal["bright", "dark"] | None = Field(None, description="How protein looks against the solvent.")
+    contrast: Literal["dark", "bright"] | None = Field(None, description="How protein looks against the solvent.")
     diameter_angstrom: float | None = Field(None, ge=20, le=10_000, description="The particle's greatest width.")
     centre: bool = Field(True, description="Centre the particle in each class first.")
     set_aside_junk: bool = Field(True, description="Leave out classes that the others' model cannot explain.")
