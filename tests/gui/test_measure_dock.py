@@ -53,6 +53,16 @@ def drag_on_plot(view, low, high):
     QTest.mouseRelease(view.viewport(), LEFT, pos=others[-1])
 
 
+def test_a_result_is_shown_and_saved_only_under_its_own_lines(viewer, dock, press):
+    first = show_lines(viewer, along_x((0, 0, 200), (100, 0, 600)), "first")
+    press(dock.main_button)
+    parts = dock.results, dock.measuring.colour
+    show_lines(viewer, along_x((0, 0, 900)), "second")
+    assert not any(part.isVisible() for part in parts) and not dock.save_button.isEnabled()
+    dock.lines.choose(first.layer)
+    assert all(part.isVisible() for part in parts) and dock.save_button.isEnabled()
+
+
 def test_a_range_on_a_plot_selects_lines_and_a_measure_colours_them(viewer, dock, press, tmp_path, monkeypatch):
     document = show_lines(viewer, along_x((0, 0, 200), (100, 0, 600), (200, 0, 700), (300, 0, 1500)), "rods")
     press(dock.main_button)

@@ -128,6 +128,11 @@ def test_order_align_by_hand_save_replay_and_open(viewer, open_dock, canvas, qtb
     press(dock, dock.interfaces.residuals)
     press(dock, dock.network_button)
     assert whole.visible and document_of(whole).lines is dock.session.result.lines
+    document_of(whole).edit(dock.session.result.lines.take([0, 1]), "Delete")
+    canvas.press("Ctrl+Z")  # of a decision
+    qtbot.waitUntil(lambda: not dock.jobs.busy, timeout=60_000)
+    press(dock, dock.network_button)
+    assert len(document_of(whole).lines) == 2 and "lacks the corrections" in dock.jobs.status.text()
 
 
 def test_a_missed_tube_is_traced_with_one_click(viewer, open_dock, qtbot, press, tmp_path):

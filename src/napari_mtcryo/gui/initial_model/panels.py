@@ -45,6 +45,7 @@ class Panels(QTabWidget, Themed):
             disc.addItem(label)
         self.views = disc.plot(pen=None, symbol="o", symbolSize=8, symbolBrush=_BLUE, symbolPen=None)
         self._disc, self._coverage = disc, plain_label()
+        self._coverage.setWordWrap(False)  # else Qt gives the page the plot's preferred height, which does not fit
         views.setToolTip(
             "Directions of view on an equal-area disc,\nwith z in the middle and rings at 30°, 60° and 90°."
         )

@@ -7,6 +7,7 @@ from qtpy.QtWidgets import QTabBar
 from napari_mtcryo.gui.dock import Dock
 from napari_mtcryo.gui.empty import Invitation
 from napari_mtcryo.gui.layers import LayerChoice, is_lines
+from napari_mtcryo.gui.lines import document_of
 from napari_mtcryo.gui.measure.comparing import ComparingTab
 from napari_mtcryo.gui.measure.measuring import MeasuringTab
 from napari_mtcryo.gui.measure.results import Results
@@ -45,6 +46,7 @@ class MeasureDock(Dock):
         self.main_button = self._pages[index].main_button
 
     def _lines_changed(self) -> None:
+        self.results.follow(document_of(self.lines.layer))
         self._enable()
         if not self.jobs.busy:
             self.jobs.say("" if self.lines.layer is None else f"Press {self.main_button.text()}.")

@@ -56,6 +56,7 @@ class MeasuringTab(Tab):
     def __init__(self, dock: Dock, lines: LayerChoice, results: Results) -> None:
         super().__init__(dock, lines, results)
         self.measurements: Measurements | None = None
+        self._layer: Any = None
         self._stop_clicks: Callable[[], None] = lambda: None
         self.centrosome = QCheckBox("Fit centrosomes", toolTip=help_for(MeasureParameters, "centrosome"))
         self.centre_button = self._click_button("Click a centre", "Fit the centrosome round a point.", CENTRES)
@@ -76,7 +77,8 @@ class MeasuringTab(Tab):
             ("Grow ellipsoid", self.growth),
             self.counts,
         )
-        self.show_rows(False, self.colour, self.key, self.growth, self.counts)
+        self._offer_controls()
+        lines.changed.connect(self._offer_controls)
         dock.seen_changed.connect(self._stop_listening)
         self.colour.activated.connect(self._recolour)
         self.growth.valueChanged.connect(self._grow)
@@ -147,11 +149,9 @@ class MeasuringTab(Tab):
         for column in result.tables["line_measures"]:
             self.colour.addItem(heading(column), column)
         self.colour.setCurrentText(chosen)
-        self.show_rows(False, self.key)
         if self.colour.currentIndex() > 0:
             self._recolour()
-        self.show_rows(True, self.colour)
-        self.show_rows(bool(result.centrosomes), self.growth, self.counts)
+        self._offer_controls()
         self.overlays.remove(layer, "ellipsoid", "minus ends")
         if result.centrosomes:
             ends = np.concatenate([centrosome.minus_ends_nm for centrosome in result.centrosomes])
@@ -160,6 +160,13 @@ class MeasuringTab(Tab):
             self.growth.setValue(0)
             self._grow()
         self.show_whole()
+
+    def _offer_controls(self) -> None:
+        """Those that act on a result are there only while its lines are the chosen ones."""
+        result = self.measurements if self.measurements and self._layer is self.lines.layer else None
+        self.show_rows(result is not None, self.colour)
+        self.show_rows(result is not None and self.colour.currentIndex() > 0, self.key)
+        self.show_rows(bool(result and result.centrosomes), self.growth, self.counts)
 
     def _grow(self) -> None:
         if self.measurements and self.measurements.centrosomes and self._layer in self.viewer.layers:

@@ -38,6 +38,7 @@ class Results(QWidget):
         self._chapters: Sequence[Chapter] = ()
         self._plots: list[Plot] = []
         self._source: Source | None = None
+        self._chosen: Document | None = None
         self.stale = plain_label("The lines have changed since. These results are of the earlier ones.", "warning")
         self.choice = Choice("Which plot is shown.")
         self.view, self.caption, self.statements = PlotView(), plain_label(), plain_label()
@@ -68,8 +69,13 @@ class Results(QWidget):
             widget.setVisible(bool(self._plots))
         self._show_statements()
         self._check_source()
-        self.report_button.setEnabled(True)
-        self.show()
+        self.follow(self._chosen)
+        self.report_button.setEnabled(not self.isHidden())
+
+    def follow(self, chosen: Document | None) -> None:
+        """Show a result only while the lines that it is about are the chosen ones."""
+        self._chosen = chosen
+        self.setVisible(bool(self._chapters) and (self._source is None or self._source.document is chosen))
 
     def _show_statements(self) -> None:
         """Those that belong to the plot come first, where they are in sight."""

@@ -52,7 +52,7 @@ def open_stored(
             entry.given = tomogram
         dock.options.set(stored.parameters)
         if whole:
-            dock.network.adopt(list(whole))
+            dock.network.adopt(list(whole), result)
         dock.session.adopt(result, dock.sections.used, stored.output)
 
     needs = [entry.layer for entry in entries if entry]
