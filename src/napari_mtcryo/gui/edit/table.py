@@ -1,5 +1,6 @@
 """The sortable table of the lines that pass the filter."""
 
+import logging
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QSizePolicy, QTableVi
 from napari_mtcryo.gui.edit.commands import go_to_line
 from napari_mtcryo.gui.edit.editor import Editor
 from napari_mtcryo.gui.edit.properties import PROPERTIES
+
+log = logging.getLogger(__name__)
 
 _HEADINGS = {
     "Line": "The line's number.",
@@ -65,9 +68,14 @@ class _Model(QAbstractTableModel):
         return str(value)
 
     def _column(self, column: int) -> NDArray[Any]:
+        """Never raises: Qt calls `data` and `sort` from C++, where an exception can end the process."""
         if column not in self._columns:
             document = self._editor.document
-            self._columns[column] = PROPERTIES[column].of(document) if document else np.zeros(0)
+            try:
+                self._columns[column] = PROPERTIES[column].of(document) if document else np.zeros(0)
+            except Exception:
+                log.exception("The table cannot show each line's %s.", PROPERTIES[column].name)
+                self._columns[column] = np.full(len(self._editor.lines), np.nan)
         return self._columns[column]
 
 
