@@ -62,3 +62,27 @@ def test_threads_keep_the_order_and_stop_early():
     assert [next(results) for _ in range(3)] == [0, 1, 4]
     results.close()
     assert len(started) < 10
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"attributes": {"confidence": ["unsure"]}}, "confidence has 'unsure'"),
+        ({"end_attributes": {"cut": [["1", "no"]]}}, "cut has 'no'"),
+        ({"point_attributes": {"section": [0, np.nan, 1]}}, "section has a blank"),
+    ],
+)
+def test_lines_refuse_values_that_cannot_be_computed_with(fields, message):
+    with pytest.raises(InputError, match=message):
+        Lines.from_paths([ELBOW], **fields)
+
+
+def test_lines_give_known_attributes_their_types():
+    lines = Lines.from_paths(
+        [ELBOW],
+        attributes={"confidence": np.array([0.5], object)},
+        end_attributes={"cut": [[1, np.nan]]},
+        point_attributes={"section": [0.0, 1.0, 1.0]},
+    )
+    assert lines.attributes["confidence"].dtype == float and lines.end_attributes["cut"].tolist() == [[True, False]]
+    assert lines.point_attributes["section"][0].dtype == np.int64

@@ -95,7 +95,7 @@ def test_ids_with_thousands_separators(read, cell):
 
 def test_typed_text_that_looks_the_same_is_the_same(read):
     header = "line,x_nm,y_nm,z_nm,label,start_polarity,end_polarity\n"
-    lines = read(header + "1,0,0,0,Müller ,Minus,\n1,1,1,1,Mu\u0308ller,minus,PLUS\n")
+    lines = read(header + "1,0,0,0,Müller ,Minus,\n1,1,1,1,Mu\u0308ller,-,PLUS\n")
     assert lines.attributes["label"].tolist() == ["Müller"]
     assert lines.end_attributes["polarity"].tolist() == [["minus", "plus"]]
 
@@ -160,3 +160,46 @@ def test_a_filtered_file_keeps_its_outline_and_a_moved_one_does_not(tmp_path, ri
     assert len(read_lines(path).outlines) == 1
     path.write_text("\n".join([header.replace("_nm", "_angstrom"), *rows]))
     assert not read_lines(path).outlines
+
+
+@pytest.mark.parametrize(("cell", "value"), [("95%", 0.95), ('"99,5\u00a0%"', 0.995), ("n/a", np.nan)])
+def test_a_percentage_is_the_number_that_it_shows(read, cell, value):
+    lines = read(f"line,x_nm,y_nm,z_nm,confidence,other\n1,0,0,0,{cell},{cell}\n2,1,1,1,100%,100%\n")
+    np.testing.assert_allclose(list(lines.attributes.values()), [[value, 1]] * 2)
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "found"),
+    [
+        ("confidence", "unsure", "'unsure'"),
+        ("weakest_link", "#REF!", "'#REF!'"),
+        ("section", "top", "'top'"),
+        ("section", "", "a blank"),
+        ("source_line", "1.5", "'1.5'"),
+        ("start_cut", "WAHR", "'WAHR'"),
+        ("end_cut", "2", "'2'"),
+    ],
+)
+def test_a_cell_that_cannot_be_computed_with_is_named(read, column, cell, found):
+    with pytest.raises(InputError, match=rf"a\.csv: {column} has {found} where"):
+        read(f"line,x_nm,y_nm,z_nm,{column}\n1,0,0,0,1\n1,1,1,1,{cell}\n")
+
+
+def as_rows(paths):
+    return "line,x_nm,y_nm,z_nm\n" + "".join(f"{k},{x},{y},{z}\n" for k, path in enumerate(paths) for x, y, z in path)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_rows_sorted_by_line_and_a_coordinate_are_refused(read, sign):
+    y = np.arange(-500.0, 500, 10)
+    bows = [np.c_[(y - top) ** 2 / 5000, y, y / 10] for top in (3, 104, 900)]
+    assert len(read(as_rows(bows))) == 3
+    with pytest.raises(InputError, match="sorted by x"):
+        read(as_rows(path[np.argsort(sign * path[:, 0])] for path in bows))
+
+
+@pytest.mark.parametrize("step", [1, 10, 100])
+@pytest.mark.parametrize("noise", [0, 3, 12])
+def test_noisy_lines_traced_slice_by_slice_are_not_taken_for_sorted(read, step, noise):
+    across = np.random.default_rng(0).normal(0, noise, (20, 50, 2))
+    assert len(read(as_rows(np.c_[each, np.arange(50) * step] for each in across))) == 20

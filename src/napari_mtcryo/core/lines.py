@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.meanings import KINDS, as_kind, fits
 from napari_mtcryo.core.outline import Outline
 
 
@@ -72,7 +73,10 @@ class Lines:
         object.__setattr__(self, "ids", ids)
         object.__setattr__(self, "next_id", max(self.next_id, int(ids.max(initial=-1)) + 1))
         for kind, shape in (("attributes", (count,)), ("end_attributes", (count, 2))):
-            columns = {name: frozen(values) for name, values in getattr(self, kind).items()}
+            columns = {
+                name: frozen(as_kind(name, np.asarray(values), KINDS[kind].get(name, "")))
+                for name, values in getattr(self, kind).items()
+            }
             for name, values in columns.items():
                 if values.shape != shape:
                     raise InputError(f"the attribute {name!r} has the shape {values.shape} instead of {shape}")
@@ -80,6 +84,10 @@ class Lines:
         for name, rows in self.point_attributes.items():
             if len(rows) != count:
                 raise InputError(f"the attribute {name!r} covers {len(rows)} lines instead of {count}")
+            if count and not fits(np.asarray(rows[0]), meant := KINDS["point_attributes"].get(name, "")):
+                flat = frozen(as_kind(name, np.concatenate(rows), meant))
+                mended = ragged(flat, np.cumsum([0, *map(len, rows)]))
+                object.__setattr__(self, "point_attributes", {**self.point_attributes, name: mended})
 
     @classmethod
     def from_packed(

@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 from napari_mtcryo.core import limits
 from napari_mtcryo.core.errors import InputError
 from napari_mtcryo.core.lines import Lines
+from napari_mtcryo.core.meanings import KINDS, as_kind, refusal
 from napari_mtcryo.io.csv_table import Header, find_header, numbers, plain, read_table
 from napari_mtcryo.io.csv_writer import END_PREFIXES
 from napari_mtcryo.io.labels import texts
 from napari_mtcryo.io.line_options import ReadOptions, Unplaced, to_nm
+from napari_mtcryo.io.row_order import refuse_sorted
 from napari_mtcryo.io.spreadsheet import from_text
 
 if TYPE_CHECKING:
@@ -24,12 +26,8 @@ if TYPE_CHECKING:
 Kinds = Mapping[str, Mapping[str, str]]
 """numpy's kind of each attribute ("b", "i", "f", "U"), under the name of the field of Lines that holds it."""
 
-_OUR_KINDS: Kinds = {
-    "attributes": {"confidence": "f", "label": "U"},
-    "end_attributes": {"cut": "b", "shape": "U", "polarity": "U"},
-    "point_attributes": {"section": "i", "source_line": "i"},
-}
 _KEYWORD_COLUMNS = [prefix + "polarity" for prefix in END_PREFIXES]
+_SIGNS = {"+": "plus", "-": "minus"}
 _SUMMARY = r"\D+"  # a word among numbered lines, such as "Total"
 _GROUPED = "[0-9]{1,3}(?:[,.'’ \u00a0\u202f][0-9]{3})*(?:[.,]00?)?"  # a whole number that a spreadsheet has formatted
 _MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-"]
@@ -62,15 +60,21 @@ def _read(path: Path, options: ReadOptions, kinds: Kinds, unchanged: bool) -> Li
             "its columns name no unit. Give --unit (nm, angstrom, um or pixel), or name them x_nm, y_nm and z_nm."
         )
     expected = _expected_columns(kinds)
+    needed = {name: kind for name, (_, kind) in _expected_columns({}).items() if kind != "U"}
     names = _attribute_names(header, expected)
     table = read_table(path, header, [k for k, name in names.items() if expected.get(name, "")[-1:] == ("U",)])
 
     points = to_nm(_points(table, header), [unit or str(fallback) for unit in header.zyx_units], options)
     offsets, ids, fields = _lines_of_rows(table[header.id_column])
+    if not unchanged:
+        refuse_sorted(points, offsets)
     for column, name in names.items():
         if name or table[column].notna().any():
             field, kind = expected.get(name, ("attributes", ""))
-            values = _values(table[column], kind, header, str if unchanged else partial(_tidied, name))
+            if name in needed:
+                values = _needed_values(name, table[column], kind := needed[name], header)
+            else:
+                values = _values(table[column], kind, header, str if unchanged else partial(_tidied, name))
             each, odd_rows = _one_for_each_line(values, offsets)
             if len(odd_rows) and field != "point_attributes" and (kind == "U" or (kind and kinds)):
                 raise InputError(
@@ -88,7 +92,7 @@ def _read(path: Path, options: ReadOptions, kinds: Kinds, unchanged: bool) -> Li
 def _expected_columns(kinds: Kinds) -> dict[str, tuple[str, str]]:
     return {
         prefix + name: (field, kind)
-        for source in (_OUR_KINDS, kinds)
+        for source in (KINDS, kinds)
         for field, names in source.items()
         for name, kind in names.items()
         for prefix in (END_PREFIXES if field == "end_attributes" else ("",))
@@ -148,25 +152,51 @@ def _lines_of_rows(cells: "pd.Series") -> tuple[NDArray[np.int64], NDArray[np.in
 
 
 def _tidied(name: str, text: str) -> str:
-    """Drop the differences that nobody sees in a spreadsheet, and the case of keywords."""
+    """Drop the differences that nobody sees in a spreadsheet, and spell polarities in one way."""
     text = unicodedata.normalize("NFC", text).strip(" \u00a0")
-    return text.lower() if name in _KEYWORD_COLUMNS else text
+    return _SIGNS.get(text, text.lower()) if name in _KEYWORD_COLUMNS else text
+
+
+def _distinct(cells: "pd.Series") -> tuple["pd.Series", NDArray[np.intp]]:
+    """Return a column's different texts, and which of them each cell has."""
+    import pandas as pd
+
+    which, distinct = pd.factorize(cells)
+    return pd.Series([*map(str, distinct), ""]), which  # an empty cell has the code -1
+
+
+def _shown_numbers(words: "pd.Series", header: Header) -> NDArray[np.float64]:
+    """Return the numbers that these texts show, as 0.95 for "95%", and NaN for those that show none."""
+    bare = words.str.strip()
+    values = numbers(bare.str.removesuffix("%").to_frame(), header._replace(delimiter=";"))[:, 0]
+    return np.where(bare.str.endswith("%"), values / 100, values)
+
+
+def _needed_values(name: str, cells: "pd.Series", kind: str, header: Header) -> NDArray[Any]:
+    """Return a column that mtcryo computes with as numbers, with NaN for blanks, or raise."""
+    values = cells.to_numpy()
+    if cells.dtype.kind not in "biuf":
+        words, which = _distinct(cells)
+        folded = words.str.strip().str.lower()
+        values = _shown_numbers(folded.replace({"true": "1", "false": "0"}), header)
+        for word in words[np.isnan(values) & ~folded.isin(_MISSING)][:1]:
+            raise refusal(name, word, kind)
+        values = values[which]
+    as_kind(name, values, kind)  # only to check, since a blank must still agree with the line's other rows
+    return values
 
 
 def _values(cells: "pd.Series", kind: str, header: Header, tidy: Callable[[str], str]) -> NDArray[Any]:
     """Return a column as numbers or truth values where all its cells allow that, and else as text objects."""
-    import pandas as pd
-
     if cells.dtype.kind in "biuf":
         return cells.to_numpy()
-    which, distinct = pd.factorize(cells)
-    words = pd.Series([*map(str, distinct), ""])  # an empty cell has the code -1
+    words, which = _distinct(cells)
     folded = words.str.strip().str.lower()
     missing = folded.isin(_MISSING)
     if kind != "U" and (missing | folded.isin(["true", "false", *(["0", "1"] if kind == "b" else [])])).all():
         return folded.isin(["true", "1"]).to_numpy()[which] if not missing.all() else np.full(len(which), np.nan)
     if kind != "U":
-        values = numbers(words.to_frame(), header._replace(delimiter=";"))[:, 0]
+        values = _shown_numbers(words, header)
         if (missing | ~np.isnan(values)).all():
             return values[which]
     return np.array([tidy(from_text(word)) for word in words], object)[which]
