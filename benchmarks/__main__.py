@@ -22,6 +22,7 @@ USUAL = {
     "formats": convert.formats,
     "compare": compare.Compare().report,
     "stitch": stitch.Stitch().report,
+    "interface": stitch.one_interface,
     "measure": measure.Measure().report,
     "initial-model": initial_model.InitialModel().report,
     "align-maps": initial_model.AlignMaps().report,

@@ -64,3 +64,26 @@ def tall() -> str:
     count = sum(len(np.load(path)) for path in given.glob("*.npy"))
     row = f"{count:,} lines", duration(cost.seconds), times(baseline_s / cost.seconds), gigabytes(cost.peak_gb)
     return table(["`mtcryo stitch` on 30 sections", "time", "speed against the baseline", "peak memory"], [row])
+
+
+def one_interface() -> str:
+    from scipy.optimize import linear_sum_assignment
+    from scipy.spatial.distance import cdist
+
+    def answer(result: stitching.Stitching, question: stitching.Question) -> None:
+        stitching.questions(result.decide(result.decision("no partner", question.end)), 200)
+
+    rows = []
+    for tubes in (100, 1080, 5400, 21600):  # the first only loads the kernels
+        given = cached(sections, 2, tubes)
+        lines, found = list(map(io.read_lines, _files(given))), []
+        taken = seconds(lambda lines=lines, found=found: found.append(stitching.stitch(lines)) or found[0].links)
+        ends = int((found[0].interfaces[0].registration.meeting.lower.chance > 0.5).sum())
+        slowest = max((seconds(answer, found[0], each) for each in stitching.questions(found[0], 10)), default=0)
+        speed = "not run"
+        if tubes < 10_000:
+            lower, upper = map(np.load, sorted(given.glob("*.npy")))
+            speed = times(seconds(lambda a=lower, b=upper: linear_sum_assignment(cdist(a[:, 1], b[:, 0]))) / taken)
+        rows.append([f"{ends:,}", duration(taken), duration(1000 * taken / ends), speed, duration(slowest)])
+    headings = "ends a face", "from lines to links", "for 1,000 ends", "speed against that assignment", "slowest answer"
+    return table(headings, rows[1:])
