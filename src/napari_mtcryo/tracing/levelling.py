@@ -25,18 +25,18 @@ def check(volume: Volume, ring_nm: float) -> None:
     """Raise if tubes of this size cannot be seen in the volume."""
     voxel, diameter = volume.voxel_size_nm, ring_nm + WALL_NM
     if voxel.min() < FINEST_NM:
-        raise InputError(f"a voxel size of {voxel.min():g} nm cannot be meant. Give the true one with --voxel-size-nm.")
+        raise InputError(f"a voxel size of {voxel.min():g} nm cannot be meant. Please correct --voxel-size-nm.")
     if voxel.max() > diameter / 3.5:
         raise InputError(
             f"voxels of {voxel.max():g} nm are too coarse to show a tube of {diameter:g} nm, which takes "
-            f"{diameter / 3.5:.1f} nm or finer. Use a less binned tomogram, or correct it with --voxel-size-nm."
+            f"{diameter / 3.5:.1f} nm or finer. Use a less binned tomogram, or correct --voxel-size-nm."
         )
     for name, count, size in zip("zyx", volume.shape, voxel):
         if count * size < diameter:
             raise InputError(
                 f"the volume has {count} slice{'s' * (count > 1)} ({count * size:.1f} nm) along {name}, less than a "
                 f"tube is wide. Tracing needs a 3D tomogram with at least {np.ceil(diameter / size):.0f} slices of "
-                f"{size:g} nm. If the voxel size is wrong, give it with --voxel-size-nm."
+                f"{size:g} nm. If that size is wrong, correct --voxel-size-nm."
             )
     limits.VOXELS.check(prod(volume.shape))
 
