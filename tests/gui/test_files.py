@@ -123,14 +123,19 @@ def test_the_window_lives_while_a_volume_unpacks(viewer, tmp_path, monkeypatch, 
     assert ended.wait(30) and [layer.name for layer in viewer.layers] == ["a"] * (not cancel)
 
 
-def test_the_first_file_that_is_opened_after_a_crash_brings_the_offer(viewer, tmp_path, qtbot):
+@pytest.mark.parametrize("on_command_line", [False, True])
+def test_the_first_file_that_is_opened_after_a_crash_brings_the_offer(viewer, tmp_path, qtbot, on_command_line):
     autosave = Autosave(autosave_folder())
     autosave.write(LINES, "cell 3", None)
     autosave.leave()
     for drops in viewer.window._qt_viewer.findChildren(arrival._Drops):  # as in a new window
         drops.setParent(None)
     io.write_volume(tmp_path / "a.mrc", VOLUME)
-    as_a_person(lambda: viewer.open(tmp_path / "a.mrc", plugin="napari-mtcryo"))
+    if on_command_line:  # which napari opens before its event loop runs
+        viewer.open(tmp_path / "a.mrc", plugin="napari-mtcryo")
+        QApplication.processEvents()
+    else:
+        as_a_person(lambda: viewer.open(tmp_path / "a.mrc", plugin="napari-mtcryo"))
     qtbot.waitUntil(lambda: "Edit (mtcryo)" in viewer.window.dock_widgets)
     assert viewer.window.dock_widgets["Edit (mtcryo)"].recovery.isVisible()
 

@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QFileDialog
 from napari_mtcryo import io, tracing
 from napari_mtcryo.core.progress import Step
 from napari_mtcryo.core.volume import Volume
+from napari_mtcryo.gui.layers import DERIVED
 from napari_mtcryo.gui.lines import document_of
 from tracing import planted
 
@@ -110,3 +111,42 @@ def test_cancel_stops_the_work_and_a_bad_option_is_named(viewer, open_dock, qtbo
     QTest.keyClicks(dock.options.editors["diameter_nm"], "3,5")
     press(qtbot, dock, dock.main_button)
     assert dock.jobs.status.text().startswith("Diameter (nm): Input should be greater")
+
+
+def visible(viewer):
+    QTest.qWait(10)
+    return {layer.name for layer in viewer.layers if layer.visible and DERIVED not in layer.metadata}
+
+
+def test_the_canvas_and_the_controls_follow_the_chosen_tomogram(viewer, open_dock, qtbot, data, tmp_path, monkeypatch):
+    for name, x_nm in (("one", 0), ("two", 0), ("far", 9000)):
+        viewer.add_image(data, name=name, scale=(2.4,) * 3, translate=(x_nm, 0, x_nm), units="nm")
+    dock = open_dock("Trace")
+    for name in ("one", "two"):
+        dock.tomogram.setCurrentText(name)
+        assert visible(viewer) == {name} and viewer.dims.point[0] < 100 and viewer.scene.camera.center[2] < 300
+        assert not any(each.isEnabled() for each in (dock.save_button, dock.sensitivity, dock.next_buttons["Edit"]))
+        press(qtbot, dock, dock.main_button)
+        assert visible(viewer) == {name, f"{name} lines"}
+    one, two = (document_of(viewer.layers[f"{name} lines"]) for name in ("one", "two"))
+    QTest.keyClick(dock.sensitivity, Qt.Key.Key_Home)
+    viewer.layers["one"].name = "first"
+    dock.tomogram.setCurrentText("first")
+    assert visible(viewer) == {"first", "one lines"} and dock.sensitivity.value() == 50
+    assert (len(one.lines), len(two.lines)) == (1, 0) and two.traced_in["name"] == "two"
+
+    offered, names = [], ["lines.csv", "lines_edited.csv"]
+    monkeypatch.setattr(
+        QFileDialog, "getSaveFileName", lambda *given: (offered.append(given[2]) or str(tmp_path / names.pop(0)), "")
+    )
+    press(qtbot, dock, dock.save_button)
+    dock.next_buttons["Edit"].click()
+    edit = open_dock("Edit")
+    assert edit.editor.document is one and visible(viewer) == {"first", "one lines"}
+    edit.editor.select(one.lines.ids)
+    edit.buttons["Delete"].click()
+    assert edit.jobs.status.text().startswith("Done: Delete line")
+    for _ in range(2):
+        edit.save_button.click()
+        qtbot.waitUntil(lambda: not edit.saves.busy)
+    assert offered[1:] == [str(tmp_path / "lines_edited.csv")] and len(io.read_lines(tmp_path / "lines.csv")) == 1

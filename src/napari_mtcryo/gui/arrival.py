@@ -12,6 +12,7 @@ from napari_mtcryo.gui.later import later
 from napari_mtcryo.gui.lines import watch
 from napari_mtcryo.gui.readers import project_at
 from napari_mtcryo.gui.safety import Guard, autosave_folder
+from napari_mtcryo.gui.together import recall_voxel_sizes
 from napari_mtcryo.gui.waiting import user_is_present
 from napari_mtcryo.io.autosave import left_behind
 from napari_mtcryo.io.recognise import content_of
@@ -31,15 +32,21 @@ def prepare(viewer: Any) -> bool:
 
 def arrive() -> None:
     """Prepare the window in which a file or sample is opened. If a crash left work behind, open a dock to offer it."""
-    if (viewer := napari.current_viewer()) is not None and prepare(viewer) and user_is_present():
+    if (viewer := napari.current_viewer()) is None:
+        return
+    later(0, window_of(viewer), lambda: recall_voxel_sizes(viewer))
+    if prepare(viewer):
         later(0, window_of(viewer), lambda: _offer_recovery(viewer))
 
 
 def _offer_recovery(viewer: Any) -> None:
-    if not Desk.of(viewer).docks and left_behind(autosave_folder()):
-        from napari_mtcryo.gui.dock import open_dock
+    if Desk.of(viewer).docks or not left_behind(autosave_folder()):
+        return
+    if not user_is_present():  # napari opens the files on its command line before it starts the event loop
+        return later(500, window_of(viewer), lambda: _offer_recovery(viewer))
+    from napari_mtcryo.gui.dock import open_dock
 
-        open_dock(viewer, "Edit")
+    open_dock(viewer, "Edit")
 
 
 class _Drops(QObject):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from npe2 import plugin_manager
-from qtpy.QtCore import QEvent, QSize, Qt, Signal
+from qtpy.QtCore import QEvent, QSize, Qt, QTimer, Signal
 from qtpy.QtWidgets import QDockWidget, QFileDialog, QFrame, QHBoxLayout, QPushButton, QScrollArea, QVBoxLayout, QWidget
 
 from napari_mtcryo.core.errors import InputError
@@ -17,10 +17,11 @@ from napari_mtcryo.gui.desk import Desk
 from napari_mtcryo.gui.empty import EmptyCard, Invitation
 from napari_mtcryo.gui.jobs import JobBar
 from napari_mtcryo.gui.later import later
-from napari_mtcryo.gui.layers import unwrapped
+from napari_mtcryo.gui.layers import LayerChoice, unwrapped
 from napari_mtcryo.gui.readers import get_reader
 from napari_mtcryo.gui.recovery import Recovery
 from napari_mtcryo.gui.theme import apply_theme
+from napari_mtcryo.gui.together import show_together
 from napari_mtcryo.gui.widgets import SPACING, tip
 
 _MARGIN = 6
@@ -149,6 +150,20 @@ class Dock(QWidget):
 
     def take(self, layer: Any) -> None:
         """Work on this layer, which the dock before has handed on."""
+
+    def show_on_canvas(self, tomogram: Any, lines: Any) -> None:
+        """Show these layers without other tomograms and their lines, unless Stitch is showing an interface."""
+        docks: list[Any] = self.desk.parent().findChildren(Dock)
+        if not any(dock.title == "Stitch" and dock.overlay.active for dock in docks):
+            show_together(self.viewer, tomogram, lines)
+
+    def keep_on_canvas(self, chosen: Callable[[], tuple[Any, Any]], *choices: LayerChoice) -> None:
+        """Show the `chosen` tomogram and lines whenever the dock comes into sight, or one of these choices is made."""
+        # It waits until napari has added all the layers, and Stitch has shown again those that it hid.
+        timer = QTimer(self, singleShot=True, interval=0)
+        timer.timeout.connect(lambda: self.show_on_canvas(*chosen()) if self.seen else None)
+        for signal in (self.seen_changed, *(each for choice in choices for each in (choice.changed, choice.activated))):
+            signal.connect(lambda *_: timer.start())
 
     def go_on_to(self, title: str) -> None:
         layer = self.result_layer()

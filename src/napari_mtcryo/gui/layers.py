@@ -16,6 +16,8 @@ RECORD = "mtcryo_record"
 """Likewise for the run record of the program that made them."""
 PREVIEW = "mtcryo_preview"
 """Is true of lines that cover only a part of their tomogram."""
+MADE_FROM = "mtcryo_made_from"
+"""Holds the `unique_id` of the tomogram's layer that this one was made from, which outlasts a change of name."""
 DERIVED = "mtcryo_derived"
 """Marks a layer that a dock made to show something, such as a score. It is no dock's input."""
 
@@ -75,8 +77,10 @@ class LayerChoice(Choice):
 
     def choose_tomogram_of(self, layer: Any) -> None:
         """Choose the tomogram that a layer's lines were traced in, if it is open."""
-        if layer is not None and (name := layer.metadata[DOCUMENT].traced_in.get("name")):
-            self.setCurrentText(name)
+        from napari_mtcryo.gui.together import tomogram_of
+
+        if layer is not None and (tomogram := tomogram_of(self._all, layer)) is not None:
+            self.choose(tomogram)
 
     def _refresh(self, event: Any = None) -> None:
         before = self.layer

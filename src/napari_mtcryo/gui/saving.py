@@ -28,6 +28,8 @@ class Saved(NamedTuple):
     """The tomogram that the file was laid on, as `on_tomogram` notes it."""
     notes: list[str]
     """What the format could not hold."""
+    raw: bool
+    """Whether the file holds lines that nobody has corrected, which a save of corrections must not replace unasked."""
 
 
 _last: WeakKeyDictionary[Document, Saved] = WeakKeyDictionary()
@@ -52,7 +54,7 @@ def destination(parent: QWidget, document: Document, ask: bool = False) -> Path 
     first = next((name for name, suffix in _FILTERS.items() if suffix == source.suffix.lower()), "Table (*.csv)")
     suggested = source.with_name(f"{source.stem.removesuffix('_edited')}_edited{_FILTERS[first]}")
     suggested = suggested if document.path else source
-    if (last := _last.get(document)) and last.path == source:
+    if (last := _last.get(document)) and last.path == source and not (last.raw and document.edited):
         if _stamp(source) not in (last.stamp, None):
             title = f"Another program has changed {source.name}. Save lines as"
             suggested = source.with_stem(f"{source.stem}_mtcryo")
@@ -84,11 +86,13 @@ def writer(document: Document, path: Path, tomogram: Any = None) -> Callable[[],
             placed = on_tomogram(lines, volume_of(tomogram), tomogram.name)
         elif (last := _last.get(document)) and last.grid:
             placed = replace(lines, metadata={**lines.metadata, "tomogram": last.grid})
-    record = document.record
+    record, last = document.record, _last.get(document)
+    for_corrections = path.stem.endswith("_edited") or (last is not None and last.path == path and not last.raw)
+    raw = not (document.edited or for_corrections)
 
     def write() -> Saved:
         notes = write_lines(path, placed, record)
-        return Saved(lines, path, _stamp(path), placed.metadata.get("tomogram"), notes)
+        return Saved(lines, path, _stamp(path), placed.metadata.get("tomogram"), notes, raw)
 
     return write
 

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_mtcryo.core.errors import InputError
+from napari_mtcryo.core.errors import InputError, MissingVoxelSize
+from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.gui.layers import unwrapped
+from napari_mtcryo.io.line_options import remembered_grid
 from napari_mtcryo.io.units import nanometres
 from napari_mtcryo.io.voxels import Voxels
 
@@ -70,8 +72,25 @@ def place_layer(layer: Any, volume: Volume) -> None:
 
 def give_voxel_size(viewer: Any, layers: Sequence[Any], text: str) -> Volume:
     """Place the first layer, and others of its shape, by a typed voxel size. The viewer stays on its slice."""
+    return _place_in_view(viewer, layers, volume_of(layers[0], typed_size(text)))
+
+
+def recall_voxel_size(viewer: Any, layer: Any, lines: Lines) -> bool:
+    """Place a layer without a voxel size on the grid that its lines remember, if that has its shape. Say if it did."""
+    grid = remembered_grid(lines.metadata)
+    if grid is None or grid.shape != tuple(layer.data.shape):
+        return False
+    try:
+        volume_of(layer)
+    except MissingVoxelSize:
+        _place_in_view(viewer, [layer], Volume(volume_of(layer, 1.0).data, grid.voxel_size_nm, grid.origin_nm))
+        return True
+    return False
+
+
+def _place_in_view(viewer: Any, layers: Sequence[Any], volume: Volume) -> Volume:
     layer = layers[0]
-    volume, index = volume_of(layer, typed_size(text)), np.rint(layer.world_to_data(viewer.dims.point))
+    index = np.rint(layer.world_to_data(viewer.dims.point))
     moves = not np.allclose(layer.scale, volume.voxel_size_nm)
     for each in layers:
         if each is not None and each.data.shape == layer.data.shape:

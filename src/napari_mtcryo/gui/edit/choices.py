@@ -1,12 +1,15 @@
 """The choice of the lines and their tomogram, with a field for a voxel size that the tomogram does not state."""
 
+from typing import Any
+
 from qtpy.QtWidgets import QLineEdit
 
 from napari_mtcryo.core.errors import InputError, MissingVoxelSize
 from napari_mtcryo.gui.edit.editor import Editor
 from napari_mtcryo.gui.layers import LayerChoice, is_lines, is_tomogram
 from napari_mtcryo.gui.lines import document_of
-from napari_mtcryo.gui.volumes import give_voxel_size
+from napari_mtcryo.gui.together import lines_in, tomogram_of
+from napari_mtcryo.gui.volumes import give_voxel_size, recall_voxel_size
 from napari_mtcryo.gui.widgets import Form
 
 
@@ -19,6 +22,7 @@ class Choices(Form):
         self.voxel_size = QLineEdit(placeholderText="needed", toolTip="The size of the tomogram's voxels, in nm.")
         self.add(("Lines", self.lines), ("Tomogram", self.tomogram), ("Voxel size (nm)", self.voxel_size))
         self.lines.changed.connect(self._choose_lines)
+        self.tomogram.changed.connect(self._choose_its_lines)
         self.tomogram.changed.connect(self._choose_tomogram)
         self.voxel_size.returnPressed.connect(self.voxel_size.clearFocus)  # which gives the keys back
         self.voxel_size.editingFinished.connect(self._place_tomogram)
@@ -35,6 +39,14 @@ class Choices(Form):
         self.tomogram.choose_tomogram_of(self.lines.layer)
         self._editor.choose_document(document_of(self.lines.layer))
         self._check()
+
+    def _choose_its_lines(self) -> None:
+        own = lines_in(self._editor.viewer.layers, self.tomogram.layer)
+        if own and self.lines.layer not in own:
+            self.lines.choose(own[-1])
+
+    def _home_of_lines(self) -> Any:
+        return None if self.lines.layer is None else tomogram_of(self._editor.viewer.layers, self.lines.layer)
 
     def _choose_tomogram(self) -> None:
         self.voxel_size.clear()
@@ -56,9 +68,13 @@ class Choices(Form):
 
     def _check(self) -> None:
         """Say if the tomogram cannot be used, or lies elsewhere than the lines."""
-        editor, text = self._editor, ""
+        editor, text, home = self._editor, "", self._home_of_lines()
         try:
             if editor.image_layer is not None:
+                if home is not None and home is not editor.image_layer:
+                    text = f"These lines belong to {home.name}, not to this tomogram."
+                elif recall_voxel_size(editor.viewer, editor.image_layer, editor.lines):
+                    return self._choose_tomogram()
                 low, high = editor.volume().bounds_nm
                 corners = editor.document.index.corners_nm if editor.document and len(editor.lines) else None
                 if corners is not None and ((corners[0] > high) | (corners[1] < low)).any():

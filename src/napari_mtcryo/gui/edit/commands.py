@@ -54,7 +54,7 @@ def connect(editor: Editor) -> None:
     apart = sum(Line.of(editor.lines, line_id).length_nm for line_id in ids[: limits.CONNECTED_LINES.most + 1])
     editor.edit(f"Connect {_count(ids)}", lambda lines: editing.connect(lines, ids))
     if (added := Line.of(editor.lines, ids[0]).length_nm - apart) >= 1:
-        editor.jobs.say(f"Connect {_count(ids)}, which adds {added:.0f} nm between them.")
+        editor.jobs.say(f"Done: Connect {_count(ids)}, which adds {added:.0f} nm between them.")
 
 
 def trim(editor: Editor) -> None:

@@ -61,6 +61,8 @@ class EditDock(Dock):
         editor.document_chosen.connect(self._enable)
         editor.tomogram_chosen.connect(self._enable)
         self.seen_changed.connect(self._lend_window)
+        lines, tomogram = self.choices.lines, self.choices.tomogram
+        self.keep_on_canvas(lambda: (tomogram.layer, lines.layer), tomogram, lines)
         self.closing.connect(self._clear_window)
         self._enable()
 
@@ -79,6 +81,7 @@ class EditDock(Dock):
 
     def take(self, layer: Any) -> None:
         self.choices.lines.choose(layer)
+        self.choices.tomogram.choose_tomogram_of(layer)
 
     def step_history(self, back: bool) -> None:
         self.reviewing.undone(commands.step_history(self.editor, back))

@@ -166,7 +166,7 @@ class Editor(QObject):
         lines = change(document.lines)
         if pointer_nm is not None:
             self._pointer_nm = np.array(pointer_nm, float)
-        self.jobs.say(f"{name}." if lines is not document.lines else f"{name}: that changes nothing.")
+        self.jobs.say(f"Done: {name}." if lines is not document.lines else f"{name}: that changes nothing.")
         document.edit(lines, name, select)
 
     def edit_in_background(

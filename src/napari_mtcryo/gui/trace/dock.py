@@ -1,24 +1,25 @@
 """The Trace dock: choose a tomogram and press one button."""
 
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from napari.layers import Image, Labels
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QSignalBlocker, Qt
 from qtpy.QtWidgets import QLabel, QLineEdit, QSlider
 
 from napari_mtcryo import io, tracing
 from napari_mtcryo.core.errors import InputError, MissingVoxelSize
-from napari_mtcryo.core.lines import Lines
 from napari_mtcryo.core.volume import Volume
 from napari_mtcryo.gui import saving
 from napari_mtcryo.gui.dock import Dock
 from napari_mtcryo.gui.empty import Invitation
 from napari_mtcryo.gui.form import ParameterForm, help_for
-from napari_mtcryo.gui.layers import DERIVED, PREVIEW, RECORD, TRACING, LayerChoice, is_tomogram
+from napari_mtcryo.gui.layers import DERIVED, MADE_FROM, PREVIEW, RECORD, TRACING, LayerChoice, is_tomogram
 from napari_mtcryo.gui.lines import Document, document_of, show_lines
+from napari_mtcryo.gui.together import lines_in, recall_voxel_sizes
 from napari_mtcryo.gui.volumes import give_voxel_size, image_layer_data, volume_of
 from napari_mtcryo.gui.widgets import Form, options_fold, row
 from napari_mtcryo.io.record import run_record
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from napari_mtcryo.tracing import Tracing
 
 PREVIEW_NM = 600.0
+_DEFAULT_SENSITIVITY = TraceParameters().sensitivity
 _NO_VOXEL_SIZE = "This tomogram does not state its voxel size. Fill it in, then press Trace."
 
 
@@ -41,7 +43,6 @@ class TraceDock(Dock):
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(napari_viewer)
-        self._document: Document | None = None
         self._results: dict[tuple[Any, bool], list[Any]] = {}
         """The layers made from a tomogram's layer, by a preview or not. The next tracing of it replaces them."""
 
@@ -72,10 +73,17 @@ class TraceDock(Dock):
         self.sensitivity.valueChanged.connect(self._rethreshold)
         self.jobs.busy_changed.connect(self._enable)
         self.viewer.layers.events.removed.connect(self._forget)
+        self.keep_on_canvas(lambda: (self.tomogram.layer, self.result_layer()), self.tomogram)
         self._tomogram_changed()
 
     def result_layer(self) -> Any:
-        return self._document.layer if self._document else None
+        """Return the lines that were traced last in the chosen tomogram."""
+        own = lines_in(self.viewer.layers, self.tomogram.layer)
+        return next((layer for layer in reversed(own) if TRACING in layer.metadata), None)
+
+    @property
+    def _document(self) -> Document | None:
+        return document_of(self.result_layer())
 
     def _enable(self, *_: object) -> None:
         self.empty.setVisible(self.tomogram.layer is None)
@@ -83,6 +91,16 @@ class TraceDock(Dock):
             button.setEnabled(self.tomogram.layer is not None and not self.jobs.busy)
         for button in (self.save_button, *self.next_buttons.values()):
             button.setEnabled(self._document is not None and not self.jobs.busy)
+        self.sensitivity.setEnabled(self._document is not None)
+
+    def _follow_lines(self) -> None:
+        """Set the controls for the chosen tomogram's lines, without changing those."""
+        layer = self.result_layer()
+        sensitivity = _DEFAULT_SENSITIVITY if layer is None else layer.metadata[RECORD]["parameters"]["sensitivity"]
+        with QSignalBlocker(self.sensitivity):
+            self.sensitivity.setValue(round(100 * sensitivity))
+        self._sensitivity_shown.setText(f"{sensitivity:.2f}")
+        self._enable()
 
     def _save(self) -> None:
         if self._document:
@@ -95,20 +113,19 @@ class TraceDock(Dock):
             for key, layers in self._results.items()
             if key[0] is not event.value
         }
-        if self._document and self._document.layer is event.value:
-            self._document = None
-            self._enable()
+        self._follow_lines()
 
     def _tomogram_changed(self) -> None:
-        self._enable()
+        self._follow_lines()
         self.voxel_size.clear()
         self.voxel_size.setPlaceholderText("")
         if self.tomogram.layer is None:
             return self.jobs.say("")
+        recall_voxel_sizes(self.viewer)
         with self.reporting():
             try:
                 self.voxel_size.setPlaceholderText(f"{volume_of(self.tomogram.layer).voxel_size_nm[2]:.4g}")
-                self.jobs.say("Press Trace.")
+                self.jobs.say(self._summary() if self._document else "Press Trace.")
             except MissingVoxelSize:
                 self.voxel_size.setPlaceholderText("needed")
                 self.jobs.warn(_NO_VOXEL_SIZE)
@@ -164,17 +181,19 @@ class TraceDock(Dock):
         name = source.name + " preview" * preview
         data, options, _ = image_layer_data(result.field.score, f"{name} score")
         looks = {"contrast_limits": (20, 60), "colormap": "inferno", "blending": "additive", "visible": False}
-        score = self.viewer.add_image(data, **options | looks, metadata={DERIVED: True})
-        self._placed = lambda lines: io.on_tomogram(lines, volume, source.name)
+        score = self.viewer.add_image(data, **options | looks, metadata={DERIVED: True, MADE_FROM: source.unique_id})
         inputs = [Path(source.source.path)] if source.source.path else []
         record = run_record("trace", inputs, result.parameters, result.estimates, result.warnings)
-        notes = {TRACING: result, RECORD: record, PREVIEW: preview}
-        self._document = show_lines(self.viewer, self._selected(result), f"{name} lines", metadata=notes)
-        self._enable()
-        self._results[source, preview] = [score, self._document.layer]
+        notes = {TRACING: result, RECORD: record, PREVIEW: preview, MADE_FROM: source.unique_id}
+        lines = io.on_tomogram(result.lines, volume, source.name)
+        layer = show_lines(self.viewer, lines, f"{name} lines", metadata=notes).layer
+        self._results[source, preview] = [score, layer]
+        self.tomogram.choose(source)
+        self._follow_lines()
+        self.show_on_canvas(source, layer)
 
-    def _selected(self, result: "Tracing") -> Lines:
-        return self._placed(result.select(self.sensitivity.value() / 100))
+    def _summary(self) -> str:
+        return self.result_layer().metadata[TRACING].summary(self.sensitivity.value() / 100)
 
     def _rethreshold(self) -> None:
         sensitivity, document = self.sensitivity.value() / 100, self._document
@@ -185,6 +204,8 @@ class TraceDock(Dock):
             self.jobs.warn("These lines have been corrected by hand, so the slider leaves them alone.")
             return
         metadata = document.layer.metadata
-        document.replace(self._selected(metadata[TRACING]), "Change the sensitivity")
+        lines = metadata[TRACING].select(sensitivity)
+        placed = replace(lines, metadata={**lines.metadata, "tomogram": document.traced_in})
+        document.replace(placed, "Change the sensitivity")
         metadata[RECORD]["parameters"]["sensitivity"] = sensitivity
-        self.jobs.say(metadata[TRACING].summary(sensitivity))
+        self.jobs.say(self._summary())
