@@ -12,6 +12,7 @@ from napari_mtcryo.gui.measure.comparing import ComparingTab
 from napari_mtcryo.gui.measure.measuring import MeasuringTab
 from napari_mtcryo.gui.measure.results import Results
 from napari_mtcryo.gui.measure.tuning import TuningTab
+from napari_mtcryo.gui.together import tomogram_of
 from napari_mtcryo.gui.widgets import Form
 
 
@@ -34,11 +35,16 @@ class MeasureDock(Dock):
         self.tabs.currentChanged.connect(self._turn_to)
         self.lines.changed.connect(self._lines_changed)
         self.jobs.busy_changed.connect(self._enable)
+        self.keep_on_canvas(self._chosen_with_tomogram, self.lines)
         self._turn_to(0)
         self._lines_changed()
 
     def take(self, layer: Any) -> None:
         self.lines.choose(layer)
+
+    def _chosen_with_tomogram(self) -> tuple[Any, Any]:
+        layer = self.lines.layer
+        return None if layer is None else tomogram_of(self.viewer.layers, layer), layer
 
     def _turn_to(self, index: int) -> None:
         for k, page in enumerate(self._pages):
