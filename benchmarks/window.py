@@ -16,15 +16,21 @@ class Window:
     def __init__(self, folder: Path) -> None:
         os.environ |= {"MTCRYO_AUTOSAVE": str(folder / "autosave"), "NAPARI_CONFIG": str(folder / "napari.yaml")}
         import napari
-        from qtpy.QtWidgets import QApplication
 
-        self.viewer, self._events = napari.Viewer(), QApplication.processEvents
+        self.viewer = napari.Viewer()
         self.viewer.window.resize(1440, 900)
         self.dock: Any = None
         self.stall_s = 0.0
         """The longest that the window has not answered."""
         self._frame, self._bars = self.viewer.window._qt_window, []
         self.do(lambda: None)
+
+    def _events(self) -> None:
+        """Turn Qt's loop, with its deletions. Without those, napari's spinner repaints the window for ever."""
+        from qtpy.QtCore import QCoreApplication, QEvent
+
+        QCoreApplication.processEvents()
+        QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
     def do(self, action: Callable[[], object]) -> None:
         step, idle_turns = action, 0
