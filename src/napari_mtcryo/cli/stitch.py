@@ -17,7 +17,7 @@ def stitch(
     *sections: Path,
     output: Annotated[Path, Parameter(alias="-o")],
     decisions: Path | None = None,
-    tomograms: Annotated[tuple[Path, ...], Parameter(consume_multiple=True, negative=(), show_default=False)] = (),
+    tomograms: Annotated[tuple[Path, ...], Parameter(consume_multiple=True, show_default=False)] = (),
     volume: Path | None = None,
     factor_graphs: Path | None = None,
     settings: Path | None = None,

@@ -151,10 +151,14 @@ class Dock(QWidget):
     def take(self, layer: Any) -> None:
         """Work on this layer, which the dock before has handed on."""
 
+    @property
+    def holds_canvas(self) -> bool:
+        """Whether the dock shows something of its own on the canvas, which other docks must leave alone."""
+        return False
+
     def show_on_canvas(self, tomogram: Any, lines: Any) -> None:
-        """Show these layers without other tomograms and their lines, unless Stitch is showing an interface."""
-        docks: list[Any] = self.desk.parent().findChildren(Dock)
-        if not any(dock.title == "Stitch" and dock.overlay.active for dock in docks):
+        """Show these layers without other tomograms and their lines, unless a dock holds the canvas."""
+        if not any(dock.holds_canvas for dock in self.desk.parent().findChildren(Dock)):
             show_together(self.viewer, tomogram, lines)
 
     def keep_on_canvas(self, chosen: Callable[[], tuple[Any, Any]], *choices: LayerChoice) -> None:

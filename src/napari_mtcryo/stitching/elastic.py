@@ -64,20 +64,22 @@ class Registration:
         guess = cls(meeting, start, start.affine, start.lower, start.upper, weight, start.slack_nm, model or cls.model)
         return guess.with_affine_fitted()
 
-    @cached_property
-    def anchors(self) -> Anchors:
+    def _measured(self) -> tuple[Placed, Pairs]:
+        """Return the upper ends, and the pairs that hold them, under the affine part alone."""
         lower, upper = self.meeting.lower, self.meeting.upper
         placed = place(upper, self.affine, self.model.z_ratio)
-        pairs = measure(lower, upper, placed, self.lower, self.upper, self.model.gap_nm)
+        return placed, measure(lower, upper, placed, self.lower, self.upper, self.model.gap_nm)
+
+    @cached_property
+    def anchors(self) -> Anchors:
+        placed, pairs = self._measured()
         noise = (1.3 * self.model.own_variances(pairs)[:2] + self.slack_nm**2) / self.weight
         return Anchors(placed.crossing[self.upper], pairs.bearing, pairs.slope, pairs.errors[:2], noise, self.upper)
 
     @cached_property
     def pattern_evidence(self) -> float:
         """The evidence, less what any two tight bundles of parallel tubes would give when laid on each other."""
-        lower, upper = self.meeting.lower, self.meeting.upper
-        placed = place(upper, self.affine, self.model.z_ratio)
-        pairs = measure(lower, upper, placed, self.lower, self.upper, self.model.gap_nm)
+        lower, upper, pairs = self.meeting.lower, self.meeting.upper, self._measured()[1]
         angle = float(np.median(self.model.own_variances(pairs)[2:].prod(0))) ** 0.25 / 1.5
         close = lower.density(70.0, angle)[self.lower] + upper.density(70.0, angle)[self.upper]
         usual = lower.crowding[self.lower] + upper.crowding[self.upper]

@@ -110,6 +110,10 @@ class StitchDock(Dock):
 
         self.jobs.start(lambda _: result.lines, done)
 
+    @property
+    def holds_canvas(self) -> bool:
+        return self.overlay.active
+
     def result_layer(self) -> Any:
         return self.network.layer
 
